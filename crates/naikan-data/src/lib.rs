@@ -1,0 +1,19 @@
+//! The datasets of the naikan studies. The bundled ones are compiled in.
+//!
+//! ```
+//! use naikan_data::Hierarchy;
+//!
+//! let places = Hierarchy::places()?;
+//! assert_eq!(places.nodes_per_depth()[..3], [1, 5, 22]);
+//!
+//! let cities = places.relation(4);
+//! let osaka = cities.triples().iter().find(|triple| triple.child == "Osaka").unwrap();
+//! assert_eq!((osaka.parent.as_str(), osaka.branch.as_str()), ("Japan", "Asia"));
+//! # Ok::<(), naikan_data::Error>(())
+//! ```
+
+mod error;
+mod hierarchy;
+
+pub use error::{Error, Result};
+pub use hierarchy::{Hierarchy, Relation, Triple};

@@ -1,0 +1,42 @@
+//! The edge of naikan: files, downloads and the terminal.
+//!
+//! Every write is atomic, and every stored format names its kind and version.
+//!
+//! ```
+//! use naikan_io::{Array, Bundle, Format};
+//!
+//! const DIRECTION: Format = Format { kind: "direction", version: 1 };
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("north.safetensors");
+//!
+//! let mut bundle = Bundle::default();
+//! bundle.insert("vector", Array::vector(vec![0.0, 1.0]));
+//! bundle.save(&path, DIRECTION)?;
+//! assert_eq!(Bundle::load(&path, DIRECTION)?.array("vector", 1)?.values(), [0.0, 1.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The `download` feature adds the Hugging Face hub client.
+
+mod atomic;
+mod bundle;
+mod digest;
+#[cfg(feature = "download")]
+mod download;
+mod error;
+#[cfg(feature = "download")]
+mod hub;
+mod tensor_file;
+mod terminal;
+mod text;
+
+pub use atomic::{write_atomic, write_json};
+pub use bundle::{Array, Bundle, Format};
+pub use digest::{sha256, sha256_file};
+pub use error::{Error, Result};
+#[cfg(feature = "download")]
+pub use hub::{Hub, Snapshot};
+pub use safetensors::Dtype;
+pub use tensor_file::{TensorReader, TensorWriter};
+pub use terminal::{Progress, exit_code, print, warn};
+pub use text::{read_json, read_text};

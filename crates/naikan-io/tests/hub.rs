@@ -1,0 +1,151 @@
+//! The hub client against a local server that answers as the hub does.
+#![cfg(feature = "download")]
+
+use std::fs;
+use std::sync::{Arc, Mutex};
+
+use naikan_io::{Hub, sha256};
+use tiny_http::{Header, Request, Response, Server};
+
+const MAIN: &str = "1111111111111111111111111111111111111111";
+const OLD: &str = "2222222222222222222222222222222222222222";
+const WEIGHTS: &str = "0123456789";
+
+/// Status, headers and body.
+fn answer(request: &Request) -> (u16, Vec<(&'static str, String)>, String) {
+    let header = |name: &'static str| {
+        request.headers().iter().find(|h| h.field.equiv(name)).map(|h| h.value.to_string())
+    };
+    let error = |status, code: &str| (status, vec![("x-error-code", code.into())], String::new());
+    match request.url().split('/').collect::<Vec<_>>()[1..] {
+        ["storage"] if header("Authorization").is_some() => error(400, "TokenLeaked"),
+        ["storage"] => match header("Range") {
+            Some(range) => {
+                let from: usize = range[6..range.len() - 1].parse().unwrap();
+                (206, vec![], WEIGHTS[from..].into())
+            }
+            None => (200, vec![], WEIGHTS.into()),
+        },
+        ["lab", "renamed", ..] => {
+            (307, vec![("location", request.url().replace("renamed", "open"))], String::new())
+        }
+        ["lab", "gated", ..] if header("Authorization").as_deref() != Some("Bearer key") => {
+            error(401, "GatedRepo")
+        }
+        ["lab", "open" | "gated", "resolve", revision, file] => {
+            let commit = match revision {
+                "main" | MAIN => MAIN,
+                "v1" | OLD => OLD,
+                _ => return error(404, "RevisionNotFound"),
+            };
+            let mut headers = vec![("x-repo-commit", commit.to_owned())];
+            match file {
+                "config.json" => {
+                    headers.push(("etag", format!("\"{commit}\"")));
+                    (200, headers, format!("config {commit}"))
+                }
+                "weights" | "damaged" => {
+                    let content = if file == "weights" { WEIGHTS } else { "other" };
+                    headers.push(("x-linked-etag", format!("\"{}\"", sha256(content))));
+                    headers.push(("location", "/storage".into()));
+                    (302, headers, String::new())
+                }
+                _ => error(404, "EntryNotFound"),
+            }
+        }
+        _ => error(401, "RepoNotFound"),
+    }
+}
+
+fn serve() -> (Hub, tempfile::TempDir, Arc<Mutex<Vec<u16>>>) {
+    let server = Server::http("127.0.0.1:0").unwrap();
+    let cache = tempfile::tempdir().unwrap();
+    let hub = Hub::new(&format!("http://{}", server.server_addr()), cache.path());
+    let statuses = Arc::new(Mutex::new(Vec::new()));
+    let log = statuses.clone();
+    std::thread::spawn(move || {
+        for request in server.incoming_requests() {
+            let (status, headers, body) = answer(&request);
+            log.lock().unwrap().push(status);
+            let mut response = Response::from_string(body).with_status_code(status);
+            for (name, value) in headers {
+                response.add_header(Header::from_bytes(name, value).unwrap());
+            }
+            request.respond(response).unwrap();
+        }
+    });
+    (hub, cache, statuses)
+}
+
+fn fetch(hub: &Hub, repo: &str, revision: &str, file: &str) -> Result<Option<String>, String> {
+    let path =
+        hub.snapshot(repo, revision).and_then(|s| s.file(file)).map_err(|e| e.to_string())?;
+    Ok(path.map(|path| fs::read_to_string(path).unwrap()))
+}
+
+#[test]
+fn files_land_in_the_standard_cache_and_are_then_read_without_the_network() {
+    let (hub, cache, statuses) = serve();
+    let check = |hub: &Hub| {
+        assert_eq!(fetch(hub, "lab/open", "main", "weights").unwrap().unwrap(), WEIGHTS);
+        assert_eq!(fetch(hub, "lab/open", "main", "absent").unwrap(), None);
+    };
+    check(&hub);
+    let folder = cache.path().join("models--lab--open");
+    assert_eq!(fs::read_to_string(folder.join("refs/main")).unwrap(), MAIN);
+    assert!(folder.join("blobs").join(sha256(WEIGHTS)).is_file());
+    assert!(folder.join("snapshots").join(MAIN).join("weights").is_file());
+
+    statuses.lock().unwrap().clear();
+    check(&hub);
+    let offline = hub.with_offline(true);
+    check(&offline);
+    assert!(fetch(&offline, "lab/open", "v1", "weights").unwrap_err().contains("HF_HUB_OFFLINE"));
+    assert!(statuses.lock().unwrap().is_empty());
+}
+
+#[test]
+fn revisions_and_renames_resolve() {
+    let (hub, _cache, _) = serve();
+    for (repo, revision, commit) in
+        [("lab/open", "v1", OLD), ("lab/open", MAIN, MAIN), ("lab/renamed", "main", MAIN)]
+    {
+        let config = fetch(&hub, repo, revision, "config.json").unwrap().unwrap();
+        assert_eq!(config, format!("config {commit}"));
+    }
+    assert!(fetch(&hub, "lab/open", "v9", "weights").unwrap_err().contains("no revision `v9`"));
+    assert!(fetch(&hub, "../open", "main", "weights").unwrap_err().contains("not a hub id"));
+    assert!(fetch(&hub, "lab/open", "main", "../x").unwrap_err().contains("not a plain file"));
+}
+
+#[test]
+fn a_gated_model_asks_for_a_token_and_the_token_stays_with_the_hub() {
+    let (hub, _cache, _) = serve();
+    let error = fetch(&hub, "lab/gated", "main", "weights").unwrap_err();
+    assert!(error.contains("this model is gated") && error.contains("set HF_TOKEN"), "{error}");
+    let wrong = hub.clone().with_token(Some("secret"));
+    assert!(!fetch(&wrong, "lab/gated", "main", "weights").unwrap_err().contains("secret"));
+    let hub = hub.with_token(Some("key\n"));
+    assert_eq!(fetch(&hub, "lab/gated", "main", "weights").unwrap().unwrap(), WEIGHTS);
+}
+
+#[test]
+fn an_interrupted_download_resumes_and_a_damaged_one_is_not_kept() {
+    let (hub, cache, statuses) = serve();
+    let blobs = cache.path().join("models--lab--open/blobs");
+    fs::create_dir_all(&blobs).unwrap();
+    fs::write(blobs.join(sha256(WEIGHTS) + ".partial"), &WEIGHTS[..4]).unwrap();
+    assert_eq!(fetch(&hub, "lab/open", "main", "weights").unwrap().unwrap(), WEIGHTS);
+    assert_eq!(statuses.lock().unwrap().last(), Some(&206));
+
+    assert!(fetch(&hub, "lab/open", "main", "damaged").unwrap_err().contains("SHA-256"));
+    assert!(!blobs.join(sha256("other")).exists());
+}
+
+#[test]
+fn a_missing_network_is_named() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let cache = tempfile::tempdir().unwrap();
+    let hub = Hub::new(&format!("http://{closed}"), cache.path());
+    assert!(fetch(&hub, "lab/open", "main", "weights").unwrap_err().contains("Check the network"));
+}

@@ -1,0 +1,97 @@
+use tch::Tensor;
+
+use super::Linear;
+use crate::config::Activation;
+use crate::hooks::PassHooks;
+use crate::tensors::{like, widened};
+use crate::{Result, Site};
+
+/// `W_out (act(gate) ⊙ up)`, or `W_out act(W_in x)` when it is not gated.
+pub(crate) struct Mlp {
+    /// The gate's rows, then the up projection's.
+    pub(crate) input: Linear,
+    pub(crate) output: Linear,
+    pub(crate) gated: bool,
+    pub(crate) activation: Activation,
+}
+
+/// An MLP's derivative at several tokens.
+pub(super) struct LinearMlp<'a> {
+    mlp: &'a Mlp,
+    /// For each part of the input projection: its weight, and what each token multiplies its
+    /// rows by, `[tokens, neurons, 1]`.
+    parts: Vec<(Tensor, Tensor)>,
+    /// `[neurons, width]`, reused from token to token.
+    scratch: Tensor,
+}
+
+impl Mlp {
+    pub(super) fn forward(
+        &self,
+        x: &Tensor,
+        layer: usize,
+        hooks: &mut PassHooks<'_>,
+    ) -> Result<Tensor> {
+        let neurons = self.activate(&self.split(&self.input.forward(x)?, -1)?)?;
+        self.output.forward(&hooks.visit(Site::MlpAct(layer), neurons)?)
+    }
+
+    fn split(&self, fused: &Tensor, dimension: i64) -> Result<Vec<Tensor>> {
+        Ok(fused.f_chunk(if self.gated { 2 } else { 1 }, dimension)?)
+    }
+
+    fn activate(&self, parts: &[Tensor]) -> Result<Tensor> {
+        let gate = self.activation.apply(&parts[0])?;
+        Ok(if self.gated { gate.f_mul(&parts[1])? } else { gate })
+    }
+
+    /// The output and the derivative at each token of `x`.
+    pub(super) fn linearise(&self, x: &Tensor) -> Result<(Tensor, LinearMlp<'_>)> {
+        let parts = self.split(&widened(&self.input.forward(x)?)?, -1)?;
+        let output = self.output.forward(&like(&self.activate(&parts)?, x)?)?;
+        let slope = self.activation.slope(&parts[0])?;
+        let factors = match self.gated {
+            true => vec![slope.f_mul(&parts[1])?, self.activation.apply(&parts[0])?],
+            false => vec![slope],
+        };
+        let parts: Vec<_> = (self.split(&self.input.weight, 0)?.into_iter().zip(factors))
+            .map(|(weight, factor)| Ok((weight, like(&factor, x)?.f_unsqueeze(-1)?)))
+            .collect::<Result<_>>()?;
+        let scratch = parts[0].0.f_empty_like()?;
+        Ok((output, LinearMlp { mlp: self, parts, scratch }))
+    }
+}
+
+impl LinearMlp<'_> {
+    /// One token's derivative as a `[width, width]` matrix. With as many directions as the width,
+    /// forming it takes one product through the neurons where pushing a tangent would take three.
+    pub(super) fn fold(&self, token: i64) -> Result<Tensor> {
+        let (weight, factors) = &self.parts[0];
+        let mut sum = weight.f_mul_out(&self.scratch, &factors.f_get(token)?)?;
+        for (weight, factors) in &self.parts[1..] {
+            sum = sum.f_addcmul_(weight, &factors.f_get(token)?)?;
+        }
+        Ok(self.mlp.output.weight.f_mm(&sum)?)
+    }
+}
+
+impl Activation {
+    fn apply(self, x: &Tensor) -> Result<Tensor> {
+        Ok(match self {
+            Self::Silu => x.f_silu(),
+            Self::Gelu => x.f_gelu("none"),
+            Self::GeluTanh => x.f_gelu("tanh"),
+            Self::Relu => x.f_relu(),
+        }?)
+    }
+
+    fn slope(self, x: &Tensor) -> Result<Tensor> {
+        let ones = x.f_ones_like()?;
+        Ok(match self {
+            Self::Silu => x.f_silu_backward(&ones),
+            Self::Gelu => x.f_gelu_backward(&ones, "none"),
+            Self::GeluTanh => x.f_gelu_backward(&ones, "tanh"),
+            Self::Relu => x.f_gt(0.0)?.f_to_kind(x.kind()),
+        }?)
+    }
+}

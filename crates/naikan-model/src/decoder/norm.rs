@@ -1,0 +1,65 @@
+use tch::Tensor;
+
+use crate::Result;
+use crate::tensors::like;
+
+/// RMSNorm, or LayerNorm when it has a bias. It works in at least f32.
+pub(crate) struct Norm {
+    pub(crate) gain: Tensor,
+    pub(crate) bias: Option<Tensor>,
+    pub(crate) eps: f64,
+}
+
+/// A norm's derivative at several points: `diag(scale) (I − U Uᵀ)`, with `U` of rank one for
+/// RMSNorm and two for LayerNorm.
+pub(super) struct LinearNorm {
+    /// `[…, width, 1]`.
+    scale: Tensor,
+    /// `−diag(scale) U`, `[…, width, rank]`.
+    left: Tensor,
+    /// `Uᵀ`, `[…, rank, width]`.
+    right: Tensor,
+}
+
+impl Norm {
+    pub(super) fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        let (wide, gain) = (like(x, &self.gain)?, Some(&self.gain));
+        let normed = match &self.bias {
+            Some(bias) => wide.f_layer_norm(self.gain.size(), gain, Some(bias), self.eps, false)?,
+            None => wide.f_rms_norm(self.gain.size(), gain, self.eps)?,
+        };
+        Ok(normed.f_to_kind(x.kind())?)
+    }
+
+    /// The derivative at each point of `x`, `[…, width]`.
+    pub(super) fn linearise(&self, x: &Tensor) -> Result<LinearNorm> {
+        let mut x = like(x, &self.gain)?;
+        if self.bias.is_some() {
+            x = x.f_sub(&x.f_mean_dim(-1, true, None)?)?;
+        }
+        let inverse =
+            x.f_square()?.f_mean_dim(-1, true, None)?.f_add_scalar(self.eps)?.f_rsqrt()?;
+        let mut rows = vec![x.f_mul(&inverse)?];
+        if self.bias.is_some() {
+            rows.push(x.f_ones_like()?);
+        }
+        let right = Tensor::f_stack(&rows, -2)?.f_div_scalar((self.gain.numel() as f64).sqrt())?;
+        let scale = self.gain.f_mul(&inverse)?.f_unsqueeze(-1)?;
+        let left = right.f_transpose(-1, -2)?.f_mul(&scale)?.f_neg()?;
+        Ok(LinearNorm { scale, left, right })
+    }
+}
+
+impl LinearNorm {
+    /// Pushes a tangent through the derivative at point `token`.
+    pub(super) fn push(&self, token: i64, tangent: &Tensor) -> Result<Tensor> {
+        let along = self.right.f_get(token)?.f_mm(tangent)?;
+        Ok(tangent.f_mul(&self.scale.f_get(token)?)?.f_addmm_(&self.left.f_get(token)?, &along)?)
+    }
+
+    /// The derivatives as matrices, `[…, width, width]`, for narrow norms.
+    pub(super) fn matrices(&self) -> Result<Tensor> {
+        let diagonal = self.scale.f_squeeze_dim(-1)?.f_diag_embed(0, -2, -1)?;
+        Ok(diagonal.f_add(&self.left.f_matmul(&self.right)?)?)
+    }
+}

@@ -1,0 +1,204 @@
+//! Where a model runs, and in what precision.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+use naikan_io::warn;
+use tch::{Cuda, Device, Kind};
+
+use crate::{Architecture, Error, Result};
+
+/// The type of a model's weights and activations.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dtype {
+    /// For checking derivatives.
+    F64,
+    /// The default on a CPU.
+    F32,
+    /// Half the memory of f32 and its range, with under three digits of precision.
+    Bf16,
+    /// Half the memory of f32; overflows in some models, such as Gemma 3.
+    F16,
+}
+
+/// The devices that a model's layers are spread over, parsed from `auto`, `cpu`, `cuda`, `cuda:N`,
+/// `mps`, or a list such as `cuda:0,cuda:1`.
+///
+/// `auto`, the default, is the first CUDA device if there is one and otherwise the CPU.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Devices(Vec<Device>);
+
+/// The devices and precision to load a model with.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Placement {
+    devices: Devices,
+    dtype: Option<Dtype>,
+}
+
+impl Placement {
+    /// Sets the devices.
+    pub fn with_devices(self, devices: Devices) -> Self {
+        Self { devices, ..self }
+    }
+
+    /// Sets the precision. With none it is f32 on a CPU, and the checkpoint's own elsewhere.
+    pub fn with_dtype(self, dtype: impl Into<Option<Dtype>>) -> Self {
+        Self { dtype: dtype.into(), ..self }
+    }
+
+    /// What `auto` and the default precision come to on this machine, for this model. A device
+    /// that is missing is an error.
+    pub fn resolve(&self, architecture: &Architecture) -> Result<(Devices, Dtype)> {
+        let devices = self.devices.resolve()?;
+        if devices.0.len() > architecture.layers() {
+            let problem = format!("the model has only {} layers", architecture.layers());
+            return Err(Error::Device { device: devices.to_string(), problem });
+        }
+        let default = if devices.has_cpu() { Dtype::F32 } else { architecture.dtype };
+        Ok((devices, self.dtype.unwrap_or(default)))
+    }
+}
+
+impl Devices {
+    /// The CPU alone.
+    pub fn cpu() -> Self {
+        Self(vec![Device::Cpu])
+    }
+
+    /// The device of block `layer` of `layers`: each device takes an equal run of blocks.
+    pub(crate) fn of_layer(&self, layer: usize, layers: usize) -> Device {
+        self.0[layer * self.0.len() / layers]
+    }
+
+    pub(crate) fn has_cpu(&self) -> bool {
+        self.0.contains(&Device::Cpu)
+    }
+
+    fn resolve(&self) -> Result<Self> {
+        // Even for the CPU: libtorch looks for its CUDA backend once, and remembers a miss.
+        let cuda = cuda_devices();
+        if self.0.is_empty() {
+            if let (Err(problem), true) = (cuda, has_nvidia_driver()) {
+                warn(format!("using the CPU although there is an NVIDIA driver: {problem}"));
+            }
+            return Ok(Self(vec![if cuda.is_ok() { Device::Cuda(0) } else { Device::Cpu }]));
+        }
+        for &device in &self.0 {
+            let problem = match (device, cuda) {
+                (Device::Cuda(_), Err(problem)) => problem.clone(),
+                (Device::Cuda(index), Ok(count)) if index >= *count => {
+                    format!("this machine has {count} CUDA devices, counted from 0")
+                }
+                (Device::Mps, _) if !tch::utils::has_mps() => "it needs a Mac with Metal".into(),
+                _ => continue,
+            };
+            return Err(Error::Device { device: Self(vec![device]).to_string(), problem });
+        }
+        Ok(self.clone())
+    }
+}
+
+fn has_nvidia_driver() -> bool {
+    std::path::Path::new("/proc/driver/nvidia/version").exists()
+}
+
+/// The number of CUDA devices, or why there are none.
+///
+/// No symbol of ours needs libtorch's CUDA half, so the linker drops it; it is loaded here.
+#[allow(unsafe_code)]
+fn cuda_devices() -> &'static std::result::Result<usize, String> {
+    static COUNT: OnceLock<std::result::Result<usize, String>> = OnceLock::new();
+    COUNT.get_or_init(|| {
+        // SAFETY: its initialisers only register kernels with libtorch, and it is never unloaded.
+        match unsafe { libloading::Library::new(libloading::library_filename("torch_cuda")) } {
+            Ok(library) => std::mem::forget(library),
+            Err(cause) => {
+                return Err(format!(
+                    "libtorch's CUDA library did not load ({cause}). Install it with \
+                     `scripts/install_libtorch.py --flavour cuda --link .libtorch` and build again"
+                ));
+            }
+        }
+        match Cuda::device_count() {
+            count @ 1.. => Ok(count as usize),
+            _ => Err("libtorch finds no GPU. Check `nvidia-smi`, CUDA_VISIBLE_DEVICES, and that \
+                      the driver supports CUDA 13"
+                .into()),
+        }
+    })
+}
+
+/// Limits libtorch and the linear algebra to `threads` threads.
+pub fn set_threads(threads: std::num::NonZeroU16) {
+    tch::set_num_threads(threads.get().into());
+    naikan_linalg::set_threads(threads.get().into());
+}
+
+impl FromStr for Devices {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let one = |name: &str| match name.trim() {
+            "cpu" => Some(Device::Cpu),
+            "mps" => Some(Device::Mps),
+            "cuda" => Some(Device::Cuda(0)),
+            name => name.strip_prefix("cuda:")?.parse().ok().map(Device::Cuda),
+        };
+        match text.to_lowercase().trim() {
+            "auto" => Ok(Self::default()),
+            list => list.split(',').map(one).collect::<Option<_>>().map(Self).ok_or(Error::Parse {
+                text: text.into(),
+                what: "a device",
+                choices: "auto, cpu, cuda:N, mps, or a list such as cuda:0,cuda:1",
+            }),
+        }
+    }
+}
+
+impl fmt::Display for Devices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |device: &Device| match device {
+            Device::Cuda(index) => format!("cuda:{index}"),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        let names: Vec<String> = self.0.iter().map(name).collect();
+        f.write_str(&if names.is_empty() { "auto".into() } else { names.join(",") })
+    }
+}
+
+impl Dtype {
+    pub(crate) fn kind(self) -> Kind {
+        match self {
+            Self::F64 => Kind::Double,
+            Self::F32 => Kind::Float,
+            Self::Bf16 => Kind::BFloat16,
+            Self::F16 => Kind::Half,
+        }
+    }
+}
+
+impl FromStr for Dtype {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "f64" | "float64" => Ok(Self::F64),
+            "f32" | "float32" => Ok(Self::F32),
+            "bf16" | "bfloat16" => Ok(Self::Bf16),
+            "f16" | "float16" => Ok(Self::F16),
+            _ => Err(Error::Parse {
+                text: text.into(),
+                what: "a dtype",
+                choices: "f32, bf16, f16 or f64",
+            }),
+        }
+    }
+}
+
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,169 @@
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Architecture, Error, Result};
+
+/// A place in the decoder. The number is the block's, from 0. Sites mean the same in every
+/// family, and they sort in the order in which a pass reaches them.
+///
+/// In every block `ResidPre + AttnOut = ResidMid` and `ResidMid + MlpOut = ResidPost`. Each
+/// variant gives its name as text, such as `resid_post.3`, and one token's shape there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Site {
+    /// `embed`, `[width]`: the token's embedding, after Gemma's scaling and before GPT-2's positions.
+    Embed,
+    /// `resid_pre`, `[width]`: the block's input.
+    ResidPre(usize),
+    /// `q`, `[heads, head_dim]`: the query, after any head norm and rope.
+    Query(usize),
+    /// `k`, `[kv_heads, head_dim]`: the key, after any head norm and rope.
+    Key(usize),
+    /// `v`, `[kv_heads, head_dim]`: the value.
+    Value(usize),
+    /// `scores`, `[heads, keys]`: what the softmax takes. Column `j` is the key at position `j`,
+    /// and −∞ if the query cannot see it.
+    Scores(usize),
+    /// `pattern`, `[heads, keys]`: what the softmax gives.
+    Pattern(usize),
+    /// `head_out`, `[heads, head_dim]`: each head's mix of values, before the output projection.
+    HeadOut(usize),
+    /// `attn_out`, `[width]`: what attention adds to the residual stream, after any post-norm.
+    AttnOut(usize),
+    /// `resid_mid`, `[width]`: the residual stream between attention and the MLP.
+    ResidMid(usize),
+    /// `mlp_act`, `[mlp_width]`: the neurons, after the activation and any gate.
+    MlpAct(usize),
+    /// `mlp_out`, `[width]`: what the MLP adds to the residual stream, after any post-norm.
+    MlpOut(usize),
+    /// `resid_post`, `[width]`: the block's output, which is "layer `l`". Unlike the last of
+    /// transformers' `hidden_states`, the last block's is not normalised.
+    ResidPost(usize),
+    /// `final_norm`, `[width]`: what the head reads.
+    FinalNorm,
+    /// `logits`, `[vocabulary]`, after any cap.
+    Logits,
+}
+
+type InBlock = (&'static str, fn(usize) -> Site);
+
+/// In the order of a pass.
+const IN_BLOCK: [InBlock; 12] = [
+    ("resid_pre", Site::ResidPre),
+    ("q", Site::Query),
+    ("k", Site::Key),
+    ("v", Site::Value),
+    ("scores", Site::Scores),
+    ("pattern", Site::Pattern),
+    ("head_out", Site::HeadOut),
+    ("attn_out", Site::AttnOut),
+    ("resid_mid", Site::ResidMid),
+    ("mlp_act", Site::MlpAct),
+    ("mlp_out", Site::MlpOut),
+    ("resid_post", Site::ResidPost),
+];
+
+impl Site {
+    /// Every site of a model with this many layers, in order.
+    pub fn all(layers: usize) -> impl Iterator<Item = Self> {
+        let blocks = (0..layers).flat_map(|layer| IN_BLOCK.map(|(_, site)| site(layer)));
+        [Self::Embed].into_iter().chain(blocks).chain([Self::FinalNorm, Self::Logits])
+    }
+
+    /// The block that it is in, if any.
+    pub fn layer(self) -> Option<usize> {
+        use Site::*;
+        match self {
+            Embed | FinalNorm | Logits => None,
+            ResidPre(l) | Query(l) | Key(l) | Value(l) | Scores(l) | Pattern(l) | HeadOut(l)
+            | AttnOut(l) | ResidMid(l) | MlpAct(l) | MlpOut(l) | ResidPost(l) => Some(l),
+        }
+    }
+
+    /// One token's shape here, when the last query asked for has `keys` keys, its own included.
+    pub fn shape(self, architecture: &Architecture, keys: usize) -> Vec<usize> {
+        let a = architecture;
+        match self {
+            Self::Query(_) | Self::HeadOut(_) => vec![a.heads(), a.head_dim()],
+            Self::Key(_) | Self::Value(_) => vec![a.kv_heads(), a.head_dim()],
+            Self::Scores(_) | Self::Pattern(_) => vec![a.heads(), keys],
+            Self::MlpAct(_) => vec![a.mlp_width()],
+            Self::Logits => vec![a.vocabulary()],
+            _ => vec![a.width()],
+        }
+    }
+
+    /// An error if the model has no such layer.
+    pub fn check(self, architecture: &Architecture) -> Result<()> {
+        let layers = architecture.layers();
+        match self.layer() {
+            Some(layer) if layer >= layers => Err(Error::Layer { site: self, layer, layers }),
+            _ => Ok(()),
+        }
+    }
+
+    /// For the two attention maps, the value at a key that the query cannot see.
+    pub(crate) fn hidden(self) -> Option<f64> {
+        match self {
+            Self::Scores(_) => Some(f64::NEG_INFINITY),
+            Self::Pattern(_) => Some(0.0),
+            _ => None,
+        }
+    }
+
+    /// Its index in `IN_BLOCK`.
+    fn step(self, layer: usize) -> usize {
+        IN_BLOCK.iter().take_while(|(_, site)| site(layer) != self).count()
+    }
+
+    fn order(self) -> (u8, usize, usize) {
+        match (self, self.layer()) {
+            (_, Some(layer)) => (1, layer, self.step(layer)),
+            (Self::Embed, _) => (0, 0, 0),
+            (Self::FinalNorm, _) => (2, 0, 0),
+            _ => (3, 0, 0),
+        }
+    }
+}
+
+impl Ord for Site {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.order().cmp(&other.order())
+    }
+}
+
+impl PartialOrd for Site {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self, self.layer()) {
+            (_, Some(layer)) => write!(f, "{}.{layer}", IN_BLOCK[self.step(layer)].0),
+            (Self::Embed, _) => f.write_str("embed"),
+            (Self::FinalNorm, _) => f.write_str("final_norm"),
+            _ => f.write_str("logits"),
+        }
+    }
+}
+
+impl FromStr for Site {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let site = match text.trim().split_once('.') {
+            None => Self::all(0).find(|site| site.to_string() == text.trim()),
+            Some((name, layer)) => (IN_BLOCK.iter().find(|known| known.0 == name))
+                .and_then(|(_, site)| layer.parse().ok().map(site)),
+        };
+        site.ok_or(Error::Parse {
+            text: text.into(),
+            what: "a site",
+            choices: "embed, final_norm, logits, or NAME.LAYER with NAME one of resid_pre, q, k, v, \
+                      scores, pattern, head_out, attn_out, resid_mid, mlp_act, mlp_out, resid_post",
+        })
+    }
+}

@@ -1,0 +1,119 @@
+use std::ops::Range;
+use std::rc::Rc;
+
+use faer::{Mat, MatRef};
+use tch::{Device, Kind, Tensor};
+
+use super::pass::Selected;
+use crate::tensors::{all_finite, indices, resize_last};
+use crate::{Activations, Result};
+
+/// The vectors of an [`Edit`](crate::Edit): one for all prompts, or one for each.
+///
+/// A slice or a one-dimensional tensor is one vector. A matrix, or a tensor of more dimensions,
+/// has a row for each prompt, or a single row for all. Type and device are converted as needed.
+#[derive(Clone)]
+pub struct Vectors(Rc<std::result::Result<Table, String>>);
+
+pub(super) struct Table {
+    /// `[rows, …]`, f64 on the CPU.
+    pub(super) values: Tensor,
+    /// For a patch, the rows of each prompt: one for each position.
+    pub(super) positions: Option<Vec<Range<usize>>>,
+}
+
+impl Vectors {
+    /// A failure is kept until the run, so that building an edit needs no `?`.
+    fn new(table: Result<Table>) -> Self {
+        Self(Rc::new(table.map_err(|error| error.to_string())))
+    }
+
+    fn from_rows(values: Result<Tensor>) -> Self {
+        Self::new(values.and_then(|values| {
+            let values = values.f_detach()?.f_to_device(Device::Cpu)?.f_to_kind(Kind::Double)?;
+            let values = if values.dim() < 2 { values.f_reshape([1, -1])? } else { values };
+            if !all_finite(&values)? {
+                return Err(crate::Error::request("its vectors hold NaN or infinity"));
+            }
+            Ok(Table { values, positions: None })
+        }))
+    }
+
+    pub(super) fn from_activations(activations: &Activations) -> Self {
+        let table = || {
+            let tensors: Vec<&Tensor> = activations.tensors().collect();
+            let longest =
+                tensors.iter().filter_map(|t| t.size().last().copied()).max().unwrap_or(0);
+            let fill = activations.site().hidden().unwrap_or(0.0);
+            let (mut padded, mut positions, mut end) = (Vec::new(), Vec::new(), 0);
+            for tensor in tensors {
+                padded.push(resize_last(tensor, longest, fill)?);
+                positions.push(end..end + tensor.size()[0] as usize);
+                end += tensor.size()[0] as usize;
+            }
+            Ok(Table { values: Tensor::f_cat(&padded, 0)?, positions: Some(positions) })
+        };
+        Self::new(table())
+    }
+
+    pub(super) fn table(&self) -> std::result::Result<&Table, String> {
+        self.0.as_ref().as_ref().map_err(String::clone)
+    }
+}
+
+impl Table {
+    /// How many prompts it has vectors for.
+    pub(super) fn prompts(&self) -> usize {
+        self.positions.as_ref().map_or(self.values.size()[0] as usize, Vec::len)
+    }
+
+    /// A row for each of the tokens.
+    pub(super) fn select(&self, tokens: &[Selected]) -> Result<Tensor> {
+        let prompts = self.prompts();
+        let row = |token: &Selected| {
+            let prompt = token.place.prompt % prompts;
+            self.positions.as_ref().map_or(prompt, |rows| rows[prompt].start + token.nth)
+        };
+        Ok(self.values.f_index_select(0, &indices(tokens.iter().map(row), Device::Cpu)?)?)
+    }
+}
+
+impl From<&Tensor> for Vectors {
+    fn from(tensor: &Tensor) -> Self {
+        Self::from_rows(Ok(tensor.shallow_clone()))
+    }
+}
+
+impl From<&[f64]> for Vectors {
+    fn from(vector: &[f64]) -> Self {
+        Self::from_rows(Tensor::f_from_slice(vector).map_err(Into::into))
+    }
+}
+
+impl From<&Vec<f64>> for Vectors {
+    fn from(vector: &Vec<f64>) -> Self {
+        vector.as_slice().into()
+    }
+}
+
+impl From<&[f32]> for Vectors {
+    fn from(vector: &[f32]) -> Self {
+        Self::from_rows(Tensor::f_from_slice(vector).map_err(Into::into))
+    }
+}
+
+impl From<MatRef<'_, f64>> for Vectors {
+    fn from(rows: MatRef<'_, f64>) -> Self {
+        let values: Vec<f64> = rows.row_iter().flat_map(|row| row.iter().copied()).collect();
+        let shape = [rows.nrows() as i64, rows.ncols() as i64];
+        Self::from_rows(
+            Tensor::f_from_slice(&values).and_then(|t| t.f_view(shape)).map_err(Into::into),
+        )
+    }
+}
+
+impl From<&Mat<f64>> for Vectors {
+    fn from(rows: &Mat<f64>) -> Self {
+        rows.as_ref().into()
+    }
+}

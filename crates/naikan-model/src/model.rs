@@ -1,0 +1,109 @@
+use std::fmt;
+use std::sync::Arc;
+
+use naikan_io::warn;
+use tch::Tensor;
+
+use crate::checkpoint::{Weights, assemble};
+use crate::decoder::Decoder;
+use crate::tensors::{all_finite, widened};
+use crate::{
+    Architecture, Checkpoint, Devices, Dtype, Error, Placement, Prompt, Result, Run, Text,
+    Tokenizer,
+};
+
+/// A decoder's weights on their devices, and its tokenizer. No run changes it.
+pub struct Model {
+    pub(crate) decoder: Decoder,
+    architecture: Architecture,
+    tokenizer: Option<Arc<Tokenizer>>,
+    end_tokens: Vec<u32>,
+    devices: Devices,
+    dtype: Dtype,
+}
+
+impl Model {
+    /// Loads a folder, or a hub id with an optional `@revision`. See [`Checkpoint::open`].
+    pub fn load(name: &str, placement: &Placement) -> Result<Self> {
+        Checkpoint::open(name)?.load(placement)
+    }
+
+    /// A model of any shape with random weights and no tokenizer, for benchmarks.
+    pub fn random(architecture: &Architecture, placement: &Placement) -> Result<Self> {
+        Self::new(architecture, placement, || Ok(Weights::Random), None, Vec::new())
+    }
+
+    /// `weights` is called last, so that a bad placement is refused before a long download.
+    pub(crate) fn new(
+        architecture: &Architecture,
+        placement: &Placement,
+        weights: impl FnOnce() -> Result<Weights>,
+        tokenizer: Option<Arc<Tokenizer>>,
+        end_tokens: Vec<u32>,
+    ) -> Result<Self> {
+        let (devices, dtype) = placement.resolve(architecture)?;
+        if devices.has_cpu() && matches!(dtype, Dtype::Bf16 | Dtype::F16) {
+            warn(format!("{dtype} is less exact than f32, and on most CPUs much slower"));
+        }
+        let decoder = assemble(architecture, weights()?, &devices, dtype)?;
+        let architecture = architecture.clone();
+        Ok(Self { decoder, architecture, tokenizer, end_tokens, devices, dtype })
+    }
+
+    /// Its sizes.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    /// Its tokenizer; an error if the checkpoint has none.
+    pub fn tokenizer(&self) -> Result<&Tokenizer> {
+        Tokenizer::require(self.tokenizer.as_deref())
+    }
+
+    /// The tokens that end a reply: every one that the config, the generation config or the
+    /// tokenizer names.
+    pub fn end_tokens(&self) -> &[u32] {
+        &self.end_tokens
+    }
+
+    /// The devices that it is on.
+    pub fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
+    /// The precision that it runs in.
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// Fills a template as [`Text::fill`] does and encodes it. Each field becomes a span.
+    pub fn prompt(&self, template: &str, fields: &[(&str, &str)]) -> Result<Prompt> {
+        self.tokenizer()?.encode(Text::fill(template, fields)?)
+    }
+
+    /// Starts describing a run over `prompts`. Results come back in their order.
+    pub fn run<'a>(&'a self, prompts: &'a [Prompt]) -> Run<'a> {
+        Run::new(self, prompts)
+    }
+
+    /// The logits, `[…, vocabulary]`, that residual states `[…, width]` would give if they left
+    /// the last block. Each state is normalised by its own scale.
+    pub fn logit_lens(&self, states: &Tensor) -> Result<Tensor> {
+        let (shape, width) = (states.size(), self.architecture.width());
+        if shape.last() != Some(&(width as i64)) {
+            let problem = format!("the logit lens takes states of width {width}, not {shape:?}");
+            return Err(Error::Request(problem));
+        }
+        let logits = widened(&self.decoder.lens(states)?)?.f_to_device(states.device())?;
+        if !all_finite(&logits)? {
+            return Err(Error::request("the logit lens gave NaN or infinity; check its input"));
+        }
+        Ok(logits)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Model({} in {} on {})", self.architecture.family(), self.dtype, self.devices)
+    }
+}

@@ -1,0 +1,217 @@
+use naikan_io::warn;
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Plan, Prefix};
+use super::sampling::Sampler;
+use super::{Decode, Run};
+use crate::decoder::{Cache, Token};
+use crate::hooks::{Hook, Piece, Row, Sequel, check_numbers};
+use crate::tensors::widened;
+use crate::{Captures, Result, Site};
+
+/// Why a reply ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model wrote one of its [end tokens](crate::Model::end_tokens).
+    EndOfTurn,
+    /// The reply came to contain this stop text.
+    Text(String),
+    /// It was cut off at the most tokens allowed.
+    MaxTokens,
+    /// It was cut off because the model's context is full.
+    Context,
+}
+
+/// What the model wrote after one prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    text: String,
+    ids: Vec<u32>,
+    stop: Stop,
+    edited: Vec<usize>,
+}
+
+impl Reply {
+    /// The text before the end token or stop text. Empty if the model has no tokenizer.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The tokens, with those of a stop text but without an end token.
+    pub fn ids(&self) -> &[u32] {
+        &self.ids
+    }
+
+    /// Why it ended.
+    pub fn stop(&self) -> &Stop {
+        &self.stop
+    }
+
+    /// For each of the run's edits, at how many positions it applied. It is 0 when the edit waited
+    /// for a text that this reply lacks.
+    pub fn edited(&self) -> &[usize] {
+        &self.edited
+    }
+}
+
+/// The replies, in the prompts' order, and what was captured on the way.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Generation {
+    /// One for each prompt.
+    pub replies: Vec<Reply>,
+    /// Positions count on from the prompt into the reply.
+    pub captures: Captures,
+}
+
+impl Run<'_> {
+    /// Generates a reply to each prompt, with a KV cache. Edits and captures apply to each token
+    /// when it is fed to the model, exactly as in a single pass over the prompt and its reply.
+    pub fn generate(self, decode: &Decode) -> Result<Generation> {
+        decode.check()?;
+        if decode.max_tokens == 1 && !self.hooks.iter().any(Hook::captures) {
+            self.refuse_generated_edits("the reply is one token, which the prompt predicts")?;
+        }
+        let _guard = tch::no_grad_guard();
+        let plan = Plan::new(self, Sequel::Reply)?;
+        let prefix = plan.common_prefix()?;
+        let cost = |prompt: usize| plan.ends[prompt] + plan.room(prompt, decode);
+        let budget = plan.budget(16_384, 65_536);
+        let done =
+            plan.in_batches(budget, cost, |prompts| plan.generate(prompts, decode, &prefix))?;
+        let (replies, pieces): (Vec<Reply>, Vec<_>) = done.into_iter().unzip();
+
+        let hooks = &plan.run.hooks;
+        for (index, Hook { site, at, .. }) in
+            hooks.iter().filter(|hook| hook.edit().is_some()).enumerate()
+        {
+            if replies.iter().all(|reply| reply.edited[index] == 0) {
+                warn(format!("the edit on {site} never applied: no reply went on past `{at}`"));
+            }
+        }
+        Ok(Generation {
+            replies,
+            captures: Captures::new(plan.run.model, hooks, Hook::captures, &pieces)?,
+        })
+    }
+}
+
+/// A reply being written.
+#[derive(Default)]
+struct Draft {
+    ids: Vec<u32>,
+    stop: Option<Stop>,
+    /// How many positions have been fed to the model.
+    fed: usize,
+}
+
+impl Plan<'_> {
+    /// The most tokens that a prompt's reply can have.
+    fn room(&self, prompt: usize, decode: &Decode) -> usize {
+        decode.max_tokens.min(self.run.model.architecture().context() - self.ends[prompt])
+    }
+
+    fn generate(
+        &self,
+        prompts: &[usize],
+        decode: &Decode,
+        prefix: &Prefix,
+    ) -> Result<Vec<(Reply, Vec<Vec<Piece>>)>> {
+        let model = self.run.model;
+        let mut rows: Vec<Row> = prompts.iter().map(|&prompt| self.rest(prompt, prefix)).collect();
+        let mut drafts: Vec<Draft> = prompts.iter().map(|_| Draft::default()).collect();
+        let mut pieces = self.no_pieces(rows.len());
+        let longest = rows.iter().map(|row| row.tokens.len()).max().unwrap_or(0);
+        let room = prompts.iter().map(|&prompt| self.room(prompt, decode)).max().unwrap_or(0);
+        let mut cache = Cache::keeping(prefix.cache.as_ref(), longest + room);
+        let batch: Vec<_> = prompts.iter().map(|&prompt| &self.run.prompts[prompt]).collect();
+        let mut sampler = Sampler::new(
+            decode,
+            &batch,
+            model.architecture().vocabulary(),
+            model.decoder.head.device(),
+        )?;
+
+        // A finished row has no tokens, so it costs nothing outside attention.
+        while rows.iter().any(|row| !row.tokens.is_empty()) {
+            let (mut open, mut read, mut packed) = (Vec::new(), Vec::new(), 0);
+            for (index, (row, draft)) in rows.iter().zip(&mut drafts).enumerate() {
+                packed += row.tokens.len();
+                draft.fed = row.tokens.last().map_or(draft.fed, |token| token.position + 1);
+                if draft.stop.is_none() {
+                    open.push(index);
+                    read.push(packed - 1);
+                }
+            }
+            let (hooks, logits) = self.pass(&rows, &mut cache, &read)?;
+            self.collect(&hooks, &mut pieces)?;
+            rows.iter_mut().for_each(|row| row.tokens.clear());
+            let Some(logits) = logits else { break };
+            check_numbers(&logits, Site::Logits, model.dtype(), |row| prompts[open[row]])?;
+            for (&index, id) in open.iter().zip(sampler.next(widened(&logits)?, &open)?) {
+                self.extend(&mut drafts[index], &mut rows[index], id, decode)?;
+            }
+        }
+        let replies = drafts.into_iter().zip(&rows).map(|(draft, row)| self.reply(draft, row));
+        replies.zip(pieces).map(|(reply, pieces)| Ok((reply?, pieces))).collect()
+    }
+
+    /// Adds a token to a reply, and puts it in the row if it needs to be fed.
+    fn extend(&self, draft: &mut Draft, row: &mut Row, id: u32, decode: &Decode) -> Result<()> {
+        if self.run.model.end_tokens().contains(&id) {
+            draft.stop = Some(Stop::EndOfTurn);
+            return Ok(());
+        }
+        let position = draft.fed;
+        draft.ids.push(id);
+        if !decode.stop_texts.is_empty() || row.ranges.iter().any(|range| range.is_empty()) {
+            let text = self.run.model.tokenizer()?.decode(&draft.ids)?;
+            for (range, hook) in row.ranges.iter_mut().zip(&self.run.hooks) {
+                if let Some(found) =
+                    hook.at.found_in(&text, position).filter(|_| range.start == range.end)
+                {
+                    *range = found;
+                }
+            }
+            let first =
+                decode.stop_texts.iter().filter_map(|stop| Some((text.find(stop)?, stop))).min();
+            draft.stop = first.map(|(_, stop)| Stop::Text(stop.clone()));
+        }
+        if draft.stop.is_none() && draft.ids.len() == self.room(row.prompt, decode) {
+            draft.stop = Some(if draft.ids.len() == decode.max_tokens {
+                Stop::MaxTokens
+            } else {
+                Stop::Context
+            });
+        }
+        let captured = self
+            .run
+            .hooks
+            .iter()
+            .zip(&row.ranges)
+            .any(|(hook, range)| hook.captures() && range.contains(&position));
+        if draft.stop.is_none() || captured {
+            row.tokens.push(Token { id, position, branch: 0 });
+        }
+        Ok(())
+    }
+
+    fn reply(&self, draft: Draft, row: &Row) -> Result<Reply> {
+        let Draft { ids, stop, fed } = draft;
+        let mut text = self
+            .run
+            .model
+            .tokenizer()
+            .map_or(Ok(String::new()), |tokenizer| tokenizer.decode(&ids))?;
+        if let Some(Stop::Text(stop)) = &stop {
+            text.truncate(text.find(stop).unwrap_or(text.len()));
+        }
+        let edits =
+            self.run.hooks.iter().zip(&row.ranges).filter(|(hook, _)| hook.edit().is_some());
+        let edited =
+            edits.map(|(_, range)| range.end.min(fed).saturating_sub(range.start)).collect();
+        Ok(Reply { text, ids, stop: stop.unwrap_or(Stop::MaxTokens), edited })
+    }
+}

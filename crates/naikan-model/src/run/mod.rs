@@ -1,0 +1,105 @@
+//! A run: prompts, hooks, and one of several ways to finish.
+
+mod forward;
+mod generate;
+mod jacobian;
+mod plan;
+mod sampling;
+mod score;
+
+pub use generate::{Generation, Reply, Stop};
+pub use jacobian::{Derivative, Jacobian, JacobianPath};
+pub use sampling::Decode;
+pub use score::Score;
+
+use crate::hooks::{Action, Hook};
+use crate::{Activations, At, Edit, Model, Prompt, Site};
+
+/// Prompts and hooks, waiting for [`forward`](Self::forward), [`score`](Self::score),
+/// [`generate`](Self::generate), [`gradients`](Self::gradients) or [`jacobians`](Self::jacobians).
+///
+/// Work is not done twice: a prefix that all prompts share is run once, a pass stops at the last
+/// block and token that are read, and logits are computed only where they are read. Prompts are
+/// batched by length. None of this changes a result beyond rounding.
+#[must_use = "a run does nothing until it is finished"]
+pub struct Run<'a> {
+    model: &'a Model,
+    prompts: &'a [Prompt],
+    hooks: Vec<Hook>,
+    start: usize,
+    share_prefix: bool,
+    token_budget: Option<usize>,
+    on_progress: Box<dyn Fn(usize) + 'a>,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(model: &'a Model, prompts: &'a [Prompt]) -> Self {
+        let (hooks, on_progress) = (Vec::new(), Box::new(|_| {}));
+        Self {
+            model,
+            prompts,
+            hooks,
+            start: 0,
+            share_prefix: true,
+            token_budget: None,
+            on_progress,
+        }
+    }
+
+    fn hook(mut self, site: Site, at: At, action: Action) -> Self {
+        self.hooks.push(Hook { site, at, action });
+        self
+    }
+
+    /// Keeps the activations at these positions, as they are after any edits at the site.
+    pub fn capture(self, site: Site, at: impl Into<At>) -> Self {
+        self.hook(site, at.into(), Action::Capture)
+    }
+
+    /// [`capture`](Self::capture) at each of several sites.
+    pub fn capture_each(self, sites: impl IntoIterator<Item = Site>, at: impl Into<At>) -> Self {
+        let at = at.into();
+        sites.into_iter().fold(self, |run, site| run.capture(site, &at))
+    }
+
+    /// Changes the activations at these positions. Edits at one site apply in the order given.
+    pub fn edit(self, site: Site, at: impl Into<At>, edit: Edit) -> Self {
+        self.hook(site, at.into(), Action::Edit(edit))
+    }
+
+    /// [`edit`](Self::edit) at each of several sites.
+    pub fn edit_each(
+        self,
+        sites: impl IntoIterator<Item = Site>,
+        at: impl Into<At>,
+        edit: Edit,
+    ) -> Self {
+        let at = at.into();
+        sites.into_iter().fold(self, |run, site| run.edit(site, &at, edit.clone()))
+    }
+
+    /// Skips the blocks before `layer` and gives it `residuals`, captured at [`At::All`] by another
+    /// run. Nothing can be generated or scored, since new tokens would need those blocks.
+    pub fn start_at(mut self, layer: usize, residuals: &Activations) -> Self {
+        let action = Action::Edit(Edit::patch(residuals));
+        self.hooks.insert(0, Hook { site: Site::ResidPre(layer), at: At::Prompt, action });
+        Self { start: layer, ..self }
+    }
+
+    /// Whether a prefix common to all prompts is run only once, as it is by default.
+    pub fn share_prefix(self, share_prefix: bool) -> Self {
+        Self { share_prefix, ..self }
+    }
+
+    /// The most tokens in a batch, padding included and a shared prefix not; a longer prompt runs
+    /// alone. When generating it counts every token in the KV cache. If memory runs out all the
+    /// same, the batch is halved and tried again.
+    pub fn token_budget(self, tokens: usize) -> Self {
+        Self { token_budget: Some(tokens), ..self }
+    }
+
+    /// Calls `report` with the number of prompts in each batch that is done.
+    pub fn on_progress(self, report: impl Fn(usize) + 'a) -> Self {
+        Self { on_progress: Box::new(report), ..self }
+    }
+}

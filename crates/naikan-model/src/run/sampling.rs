@@ -1,0 +1,174 @@
+//! From logits to the next token.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tch::{Device, Kind, Tensor};
+
+use crate::tensors::{indices, like, to_ids};
+use crate::{Error, Prompt, Result};
+
+/// How replies are generated. The steps come in transformers' order: repetition penalty,
+/// temperature, top-k, top-p. Nothing is taken from the checkpoint's `generation_config.json`
+/// except its end tokens.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Decode {
+    pub(super) max_tokens: usize,
+    temperature: f64,
+    top_k: Option<usize>,
+    top_p: Option<f64>,
+    repetition_penalty: f64,
+    pub(super) stop_texts: Vec<String>,
+    seed: u64,
+}
+
+impl Decode {
+    /// Always the likeliest token, for at most `max_tokens` tokens.
+    pub fn greedy(max_tokens: usize) -> Self {
+        Self::sample(max_tokens, 0.0, 0)
+    }
+
+    /// Samples at a temperature, where 0 is greedy.
+    ///
+    /// Each reply has its own stream of random draws, from `seed`, its prompt's tokens and
+    /// [`Prompt::with_sample`], so the other prompts and their order do not matter.
+    pub fn sample(max_tokens: usize, temperature: f64, seed: u64) -> Self {
+        let (top_k, top_p, stop_texts) = (None, None, Vec::new());
+        Self { max_tokens, temperature, top_k, top_p, repetition_penalty: 1.0, stop_texts, seed }
+    }
+
+    /// Samples among the `k` likeliest tokens only.
+    pub fn with_top_k(self, k: impl Into<Option<usize>>) -> Self {
+        Self { top_k: k.into(), ..self }
+    }
+
+    /// Samples among the fewest tokens whose probabilities add up to `p`.
+    pub fn with_top_p(self, p: impl Into<Option<f64>>) -> Self {
+        Self { top_p: p.into(), ..self }
+    }
+
+    /// For tokens in the prompt or the reply so far, divides a positive logit by `penalty` and
+    /// multiplies a negative one.
+    pub fn with_repetition_penalty(self, penalty: f64) -> Self {
+        Self { repetition_penalty: penalty, ..self }
+    }
+
+    /// Also stops as soon as the reply contains `text`.
+    pub fn with_stop(mut self, text: impl Into<String>) -> Self {
+        self.stop_texts.push(text.into());
+        self
+    }
+
+    /// An error for a setting that is out of range or would have no effect.
+    pub fn check(&self) -> Result<()> {
+        let problem = if self.max_tokens == 0 {
+            "a reply must be allowed at least one token"
+        } else if !(self.temperature >= 0.0 && self.temperature.is_finite()) {
+            "the temperature must be 0 or positive"
+        } else if self.top_k == Some(0) || self.top_p.is_some_and(|p| !(p > 0.0 && p <= 1.0)) {
+            "top-k must be at least 1, and top-p above 0 and at most 1"
+        } else if self.temperature == 0.0 && (self.top_k.is_some() || self.top_p.is_some()) {
+            "top-k and top-p do nothing in greedy decoding; set a temperature"
+        } else if !(self.repetition_penalty > 0.0 && self.repetition_penalty.is_finite()) {
+            "the repetition penalty must be positive"
+        } else if self.stop_texts.iter().any(String::is_empty) {
+            "a stop text is empty"
+        } else {
+            return Ok(());
+        };
+        Err(Error::request(problem))
+    }
+}
+
+/// The state of sampling for one batch. Draws are made here since libtorch's generator is global.
+pub(super) struct Sampler<'a> {
+    decode: &'a Decode,
+    streams: Vec<ChaCha8Rng>,
+    /// Which tokens each row has had, `[rows, vocabulary]`, if there is a penalty.
+    seen: Option<Tensor>,
+}
+
+impl<'a> Sampler<'a> {
+    pub(super) fn new(
+        decode: &'a Decode,
+        prompts: &[&Prompt],
+        vocabulary: usize,
+        device: Device,
+    ) -> Result<Self> {
+        let stream = |prompt: &&Prompt| {
+            let mut hash = Sha256::new();
+            hash.update([decode.seed.to_le_bytes(), prompt.sample.to_le_bytes()].concat());
+            prompt.ids().iter().for_each(|id| hash.update(id.to_le_bytes()));
+            ChaCha8Rng::from_seed(hash.finalize().into())
+        };
+        let seen = (decode.repetition_penalty != 1.0)
+            .then(|| {
+                Tensor::f_zeros([prompts.len() as i64, vocabulary as i64], (Kind::Bool, device))
+            })
+            .transpose()?;
+        let sampler = Self { decode, streams: prompts.iter().map(stream).collect(), seen };
+        let tokens = prompts
+            .iter()
+            .enumerate()
+            .flat_map(|(row, p)| p.ids().iter().map(move |&id| (row, id)));
+        sampler.mark(tokens)?;
+        Ok(sampler)
+    }
+
+    fn mark(&self, tokens: impl Iterator<Item = (usize, u32)>) -> Result<()> {
+        let Some(seen) = &self.seen else { return Ok(()) };
+        let vocabulary = seen.size()[1] as usize;
+        let cells = indices(tokens.map(|(row, id)| row * vocabulary + id as usize), seen.device())?;
+        let _ = seen.f_view([-1])?.f_index_fill_(0, &cells, 1)?;
+        Ok(())
+    }
+
+    /// The next token of each of `rows`, whose logits are `[rows, vocabulary]`.
+    pub(super) fn next(&mut self, mut logits: Tensor, rows: &[usize]) -> Result<Vec<u32>> {
+        if let Some(seen) = &self.seen {
+            let penalty = self.decode.repetition_penalty;
+            let lowered = logits
+                .f_mul_scalar(penalty)?
+                .f_where_self(&logits.f_lt(0.0)?, &logits.f_div_scalar(penalty)?)?;
+            let seen = seen.f_index_select(0, &indices(rows.iter().copied(), seen.device())?)?;
+            logits = lowered.f_where_self(&seen, &logits)?;
+        }
+        let chosen = if self.decode.temperature == 0.0 {
+            logits.f_argmax(1, false)?
+        } else {
+            self.draw(logits, rows)?
+        };
+        let ids = to_ids(&chosen)?;
+        self.mark(rows.iter().copied().zip(ids.iter().copied()))?;
+        Ok(ids)
+    }
+
+    fn draw(&mut self, logits: Tensor, rows: &[usize]) -> Result<Tensor> {
+        let Decode { temperature, top_k, top_p, .. } = *self.decode;
+        let vocabulary = logits.size()[1];
+        let (logits, order) = if top_k.is_some() || top_p.is_some() {
+            let k = top_k.map_or(vocabulary, |k| k.min(vocabulary as usize) as i64);
+            logits.f_topk(k, 1, true, true).map(|(logits, order)| (logits, Some(order)))?
+        } else {
+            (logits, None)
+        };
+        // The largest is taken off first, so that a tiny temperature cannot overflow.
+        let logits =
+            logits.f_sub(&logits.f_amax(1, true)?)?.f_div_scalar(temperature.max(1e-30))?;
+        let mut probabilities = logits.f_softmax(1, None)?;
+        if let Some(p) = top_p.filter(|&p| p < 1.0) {
+            let before = probabilities.f_cumsum(1, None)?.f_sub(&probabilities)?;
+            probabilities = probabilities.f_masked_fill(&before.f_ge(p)?, 0.0)?;
+        }
+        let cumulative = probabilities.f_cumsum(1, None)?;
+        // In (0, 1], so that a token of probability zero is never the first to reach the mark.
+        let draws: Vec<f32> =
+            rows.iter().map(|&row| 1.0 - self.streams[row].random::<f32>()).collect();
+        let marks = like(&Tensor::f_from_slice(&draws)?, &cumulative)?
+            .f_unsqueeze(1)?
+            .f_mul(&cumulative.f_narrow(1, -1, 1)?)?;
+        let chosen = cumulative.f_lt_tensor(&marks)?.f_sum_dim_intlist(1, true, Kind::Int64)?;
+        Ok(order.map_or(Ok(chosen.shallow_clone()), |order| order.f_gather(1, &chosen, false))?)
+    }
+}

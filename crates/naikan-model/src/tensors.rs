@@ -1,0 +1,58 @@
+//! Small bridges between tensors and plain values.
+
+use faer::{Mat, MatRef};
+use tch::{Device, Kind, Tensor};
+
+use crate::Result;
+
+/// The type for norms, softmax and sums: f32, or f64 in an f64 model.
+pub(crate) fn wide(kind: Kind) -> Kind {
+    if kind == Kind::Double { Kind::Double } else { Kind::Float }
+}
+
+pub(crate) fn widened(tensor: &Tensor) -> Result<Tensor> {
+    Ok(tensor.f_to_kind(wide(tensor.kind()))?)
+}
+
+/// `tensor` in the type and on the device of `other`.
+pub(crate) fn like(tensor: &Tensor, other: &Tensor) -> Result<Tensor> {
+    Ok(tensor.f_to_kind(other.kind())?.f_to_device(other.device())?)
+}
+
+pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: Device) -> Result<Tensor> {
+    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
+    Ok(Tensor::f_from_slice(&values)?.f_to_device(device)?)
+}
+
+/// The entries in row-major order.
+pub(crate) fn to_vec(tensor: &Tensor) -> Result<Vec<f64>> {
+    let flat = tensor.f_detach()?.f_to_device(Device::Cpu)?.f_to_kind(Kind::Double)?;
+    Ok(Vec::try_from(&flat.f_reshape([-1])?.f_contiguous()?)?)
+}
+
+pub(crate) fn to_ids(tensor: &Tensor) -> Result<Vec<u32>> {
+    let ids = Vec::<i64>::try_from(&tensor.f_to_device(Device::Cpu)?.f_reshape([-1])?)?;
+    Ok(ids.into_iter().map(|id| id as u32).collect())
+}
+
+/// The first dimension gives the rows, and the others are flattened.
+pub(crate) fn to_matrix(tensor: &Tensor) -> Result<Mat<f64>> {
+    let (values, rows) = (to_vec(tensor)?, tensor.size()[0] as usize);
+    Ok(MatRef::from_row_major_slice(&values, rows, values.len() / rows.max(1)).to_owned())
+}
+
+pub(crate) fn all_finite(tensor: &Tensor) -> Result<bool> {
+    Ok(tensor.f_isfinite()?.f_all()?.f_int64_value(&[])? == 1)
+}
+
+/// Cuts the last dimension to `length`, or pads it with `fill`.
+pub(crate) fn resize_last(tensor: &Tensor, length: i64, fill: f64) -> Result<Tensor> {
+    let mut shape = tensor.size();
+    let have = shape.pop().unwrap_or(0);
+    if have >= length {
+        return Ok(tensor.f_narrow(-1, 0, length)?);
+    }
+    shape.push(length - have);
+    let padding = Tensor::f_full(shape, fill, (tensor.kind(), tensor.device()))?;
+    Ok(Tensor::f_cat(&[tensor, &padding], -1)?)
+}

@@ -1,0 +1,98 @@
+//! Memory, in a process of its own so that no other test disturbs the count.
+#![cfg(target_os = "linux")]
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use naikan_model::{
+    At, Checkpoint, Decode, Derivative, Devices, Dtype, Edit, Model, Placement, Site,
+};
+
+/// Resident memory that no file backs.
+fn anonymous_bytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
+}
+
+fn on_cpu(dtype: Dtype) -> Placement {
+    Placement::default().with_devices(Devices::cpu()).with_dtype(dtype)
+}
+
+fn loading_needs_little_more_than_the_model(dtype: Dtype, bytes_per_weight: f64) {
+    const WEIGHTS: f64 = 134_515_008.0;
+    let (idle, done) = (anonymous_bytes(), AtomicBool::new(false));
+    let peak = std::thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut peak = anonymous_bytes();
+            while !done.load(Ordering::Relaxed) {
+                peak = peak.max(anonymous_bytes());
+            }
+            peak
+        });
+        let model = Checkpoint::open("HuggingFaceTB/SmolLM2-135M-Instruct")
+            .and_then(|c| c.load(&on_cpu(dtype)));
+        let loaded = anonymous_bytes();
+        done.store(true, Ordering::Relaxed);
+        model.unwrap();
+        watcher.join().unwrap().max(loaded)
+    });
+    let ratio = (peak - idle) / (WEIGHTS * bytes_per_weight);
+    println!("loading in {dtype} peaks at {ratio:.2} times the weights");
+    assert!((0.9..1.2).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn loading_in_f32() {
+    alone("loading_in_f32", || loading_needs_little_more_than_the_model(Dtype::F32, 4.0));
+}
+
+#[test]
+fn loading_in_bf16() {
+    alone("loading_in_bf16", || loading_needs_little_more_than_the_model(Dtype::Bf16, 2.0));
+}
+
+#[test]
+fn a_thousand_runs_leave_nothing_behind() {
+    alone("a_thousand_runs_leave_nothing_behind", || {
+        let model = Model::load("tests/fixtures/llama", &on_cpu(Dtype::F32)).unwrap();
+        let prompts =
+            ["Lima", "Osaka"].map(|city| model.prompt("So {s} is", &[("s", city)]).unwrap());
+        let (site, at) = (Site::ResidPost(0), At::last_of("s"));
+        let derivative = Derivative::of([Site::ResidPost(2)], At::Last).by(site, &at);
+        let mut warm = 0.0;
+        for round in 0..1100 {
+            let edited = || model.run(&prompts).edit(site, &at, Edit::scale(2.0));
+            edited().capture(Site::Logits, At::All).forward().unwrap();
+            edited().generate(&Decode::sample(2, 1.0, round)).unwrap();
+            let run = if round % 2 == 0 { edited() } else { model.run(&prompts) };
+            run.jacobians(&derivative).unwrap().next().unwrap().unwrap();
+            if round == 100 {
+                warm = anonymous_bytes();
+            }
+        }
+        let growth = anonymous_bytes() - warm;
+        println!("1,000 rounds added {:.0} kB", growth / 1e3);
+        assert!(growth < 1e6, "{growth} bytes");
+    });
+}
+
+/// Runs the test `name` again as the only one in a fresh process, and there runs `body`.
+fn alone(name: &str, body: impl FnOnce()) {
+    if std::env::var_os("NAIKAN_TEST_ALONE").is_some() {
+        return body();
+    }
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = command
+        .args([name, "--exact", "--nocapture"])
+        .env("NAIKAN_TEST_ALONE", "1")
+        .output()
+        .unwrap();
+    let (out, err) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && out.contains("1 passed"), "{out}{err}");
+    out.lines()
+        .filter(|line| {
+            !line.is_empty() && !line.starts_with("running") && !line.starts_with("test ")
+        })
+        .for_each(|line| println!("{line}"));
+}

@@ -1,0 +1,14 @@
+//! naikan-model against transformers (see ../fixtures) and against itself.
+//!
+//! `NAIKAN_TEST_DEVICE=cuda` runs the same tests on another device.
+
+mod common;
+mod edits;
+mod errors;
+mod generation;
+mod invariance;
+mod jacobians;
+mod loading;
+mod parity;
+mod real;
+mod text;

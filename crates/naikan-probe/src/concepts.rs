@@ -1,0 +1,130 @@
+use std::path::Path;
+
+use faer::{Mat, MatRef};
+use naikan_io::{Bundle, Format};
+use naikan_linalg::{AsMatrix, check_finite, dot_rows};
+
+use crate::embedding::check_width;
+use crate::labelled::Labelled;
+use crate::{Error, RelationalEmbedding, Result, SvmFit, stored};
+
+const FORMAT: Format = Format { kind: "concepts", version: 1 };
+
+/// A unit vector in the subject's space for each label, in the labels' sorted order.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Concepts {
+    names: Vec<String>,
+    vectors: Mat<f64>,
+}
+
+impl Concepts {
+    /// Linear relational concepts (Chanin et al., 2024): the mean of `W⁺(o − b)` over each label's
+    /// rows of `objects`, with `W⁺` at `rank`.
+    pub fn relational(
+        embedding: &RelationalEmbedding,
+        rank: usize,
+        objects: impl AsMatrix,
+        labels: &[impl AsRef<str>],
+    ) -> Result<Self> {
+        let data = Labelled::new(objects.as_matrix(), labels, 1)?;
+        check_width("the objects' width", embedding.bias().len(), data.rows.ncols())?;
+        let vectors = embedding.pseudo_inverse(rank)?.apply(data.means_from(embedding.bias()))?;
+        Self::normalised(data.names, vectors)
+    }
+
+    /// The input-average baseline: the mean of each label's rows of `subjects`.
+    pub fn input_average(subjects: impl AsMatrix, labels: &[impl AsRef<str>]) -> Result<Self> {
+        Self::average_from(&vec![0.0; subjects.as_matrix().ncols()], subjects, labels)
+    }
+
+    /// The input average after taking away the mean of all rows, which states share a lot of.
+    pub fn centred_average(subjects: impl AsMatrix, labels: &[impl AsRef<str>]) -> Result<Self> {
+        let rows = subjects.as_matrix();
+        Labelled::new(rows, labels, 2)?;
+        let mean: Vec<f64> = rows.col_iter().map(|c| c.sum() / rows.nrows() as f64).collect();
+        Self::average_from(&mean, rows, labels)
+    }
+
+    /// The mean of each label's rows, less `origin`.
+    pub fn average_from(
+        origin: &[f64],
+        rows: impl AsMatrix,
+        labels: &[impl AsRef<str>],
+    ) -> Result<Self> {
+        let data = Labelled::new(rows.as_matrix(), labels, 1)?;
+        check_width("the origin's width", data.rows.ncols(), origin.len())?;
+        let vectors = data.means_from(origin);
+        Self::normalised(data.names, vectors)
+    }
+
+    /// The SVM baseline: each class's weights, without its intercept.
+    pub fn from_svm(fit: &SvmFit) -> Result<Self> {
+        Self::normalised(fit.classes().to_vec(), fit.weights().to_owned())
+    }
+
+    fn normalised(names: Vec<String>, mut vectors: Mat<f64>) -> Result<Self> {
+        check_finite("the matrix of concepts", vectors.as_ref())?;
+        for (name, row) in names.iter().zip(vectors.row_iter_mut()) {
+            let norm = row.norm_l2();
+            if norm == 0.0 {
+                return Err(Error::NoDirection { name: name.clone() });
+            }
+            row.iter_mut().for_each(|value| *value /= norm);
+        }
+        Ok(Self { names, vectors })
+    }
+
+    /// The labels, sorted.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The vectors, a row for each name.
+    pub fn vectors(&self) -> MatRef<'_, f64> {
+        self.vectors.as_ref()
+    }
+
+    /// The vector of one label.
+    pub fn vector(&self, name: &str) -> Result<Vec<f64>> {
+        let row = (self.names.iter().position(|known| known == name))
+            .ok_or_else(|| Error::UnknownConcept { name: name.into() })?;
+        Ok(self.vectors.row(row).iter().copied().collect())
+    }
+
+    /// `v_to − v_from`: the direction that moves a subject from one concept to another.
+    pub fn swap(&self, from: &str, to: &str) -> Result<Vec<f64>> {
+        Ok(self.vector(to)?.iter().zip(self.vector(from)?).map(|(to, from)| to - from).collect())
+    }
+
+    /// The dot product of each subject with each concept, `[subjects, concepts]`.
+    pub fn scores(&self, subjects: impl AsMatrix) -> Result<Mat<f64>> {
+        check_finite("the matrix of subjects", subjects.as_matrix())?;
+        Ok(dot_rows(subjects.as_matrix(), self.vectors())?)
+    }
+
+    /// For each subject, the label with the largest dot product; the first such on a tie.
+    pub fn predict(&self, subjects: impl AsMatrix) -> Result<Vec<&str>> {
+        let scores = self.scores(subjects)?;
+        let best = |row: faer::RowRef<'_, f64>| {
+            (1..row.ncols()).fold(0, |best, next| if row[next] > row[best] { next } else { best })
+        };
+        Ok(scores.row_iter().map(|row| self.names[best(row)].as_str()).collect())
+    }
+
+    /// Writes the tensor `vectors` and the note `names` to a safetensors file.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut bundle = Bundle::default();
+        stored::insert_matrix(&mut bundle, "vectors", self.vectors());
+        bundle.insert_note("names", &self.names)?;
+        Ok(bundle.save(path, FORMAT)?)
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let bundle = Bundle::load(path, FORMAT)?;
+        let (names, vectors) =
+            (bundle.note::<Vec<String>>("names")?, stored::matrix(&bundle, "vectors")?);
+        Labelled::new(vectors, &names, 1)?;
+        Ok(Self { names, vectors: vectors.to_owned() })
+    }
+}

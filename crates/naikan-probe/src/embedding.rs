@@ -1,0 +1,129 @@
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+use faer::{ColRef, Mat, MatRef};
+use naikan_io::{Array, Bundle, Format};
+use naikan_linalg::{AsMatrix, JacobianMean, PseudoInverse, Svd, check_finite, dot_rows};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, stored};
+
+const FORMAT: Format = Format { kind: "relational embedding", version: 1 };
+
+/// Where a relation is read. Layer `l` is the output of block `l`, counted from 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Layers {
+    /// The layer of the subject's state `s`.
+    pub subject: usize,
+    /// The layer of the object's state `o`.
+    pub object: usize,
+}
+
+impl Layers {
+    /// From the subject's layer to the object's.
+    pub fn new(subject: usize, object: usize) -> Self {
+        Self { subject, object }
+    }
+}
+
+/// As `subject:object`, such as `12:21`.
+impl FromStr for Layers {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse =
+            |(a, b): (&str, &str)| Some(Self::new(a.trim().parse().ok()?, b.trim().parse().ok()?));
+        let layers = text.split_once(':').and_then(parse).filter(|l| l.subject < l.object);
+        layers.ok_or_else(|| Error::Layers { text: text.into() })
+    }
+}
+
+impl fmt::Display for Layers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.subject, self.object)
+    }
+}
+
+/// A linear relational embedding `o ≈ W s + b` (Hernandez et al., 2024).
+#[derive(Debug, Clone)]
+pub struct RelationalEmbedding {
+    weight: Mat<f64>,
+    bias: Vec<f64>,
+    layers: Layers,
+    /// Computed on first use and shared by every rank.
+    svd: OnceLock<naikan_linalg::Result<Svd>>,
+}
+
+impl RelationalEmbedding {
+    /// From `W`, `[object, subject]`, and `b`.
+    pub fn new(weight: impl AsMatrix, bias: Vec<f64>, layers: Layers) -> Result<Self> {
+        let weight = weight.as_matrix();
+        check_width("the bias's length", weight.nrows(), bias.len())?;
+        check_finite("the weight", weight)?;
+        check_finite("the bias", ColRef::from_slice(&bias).as_mat())?;
+        Ok(Self { weight: weight.to_owned(), bias, layers, svd: OnceLock::new() })
+    }
+
+    /// From the mean of several samples' Jacobians.
+    pub fn from_mean(mean: JacobianMean, layers: Layers) -> Result<Self> {
+        let (weight, bias) = mean.finish()?;
+        Self::new(weight, bias, layers)
+    }
+
+    /// `W`, `[object, subject]`.
+    pub fn weight(&self) -> MatRef<'_, f64> {
+        self.weight.as_ref()
+    }
+
+    /// `b`.
+    pub fn bias(&self) -> &[f64] {
+        &self.bias
+    }
+
+    /// The layers that it maps between.
+    pub fn layers(&self) -> Layers {
+        self.layers
+    }
+
+    /// `W s + b` for each row `s` of `subjects`.
+    pub fn predict(&self, subjects: impl AsMatrix) -> Result<Mat<f64>> {
+        check_finite("the matrix of subjects", subjects.as_matrix())?;
+        let product = dot_rows(subjects.as_matrix(), self.weight())?;
+        Ok(Mat::from_fn(product.nrows(), product.ncols(), |i, j| product[(i, j)] + self.bias[j]))
+    }
+
+    /// The SVD of `W`. Only the first call computes it.
+    pub fn svd(&self) -> Result<&Svd> {
+        Ok(self.svd.get_or_init(|| Svd::new(&self.weight)).as_ref().map_err(Clone::clone)?)
+    }
+
+    /// `W⁺` at this rank. Its [subspace](PseudoInverse::subspace) is the subject subspace.
+    pub fn pseudo_inverse(&self, rank: usize) -> Result<PseudoInverse> {
+        Ok(self.svd()?.pseudo_inverse(rank)?)
+    }
+
+    /// Writes the tensors `weight` and `bias` to a safetensors file.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut bundle = Bundle::default();
+        stored::insert_matrix(&mut bundle, "weight", self.weight());
+        bundle.insert("bias", Array::vector(self.bias.clone()));
+        bundle.insert_note("layers", &self.layers)?;
+        Ok(bundle.save(path, FORMAT)?)
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let bundle = Bundle::load(path, FORMAT)?;
+        let bias = bundle.array("bias", 1)?.values().to_vec();
+        Self::new(stored::matrix(&bundle, "weight")?, bias, bundle.note("layers")?)
+    }
+}
+
+pub(crate) fn check_width(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected != found {
+        return Err(naikan_linalg::Error::Size { what, expected, found }.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Concepts and the SVM against NumPy and scikit-learn (fixtures/make.py).
+
+use approx::assert_abs_diff_eq;
+use faer::{Mat, mat};
+use naikan_probe::{Concepts, Error, Layers, LinearSvm, RelationalEmbedding};
+use serde_json::{Value, from_value};
+
+fn fixture() -> Value {
+    serde_json::from_str(include_str!("fixtures/sklearn.json")).unwrap()
+}
+
+fn matrix(value: &Value) -> Mat<f64> {
+    let rows: Vec<Vec<f64>> = from_value(value.clone()).unwrap();
+    Mat::from_fn(rows.len(), rows[0].len(), |row, column| rows[row][column])
+}
+
+fn example() -> (RelationalEmbedding, Mat<f64>, Vec<String>) {
+    let case = &fixture()["concepts"];
+    let bias = from_value(case["bias"].clone()).unwrap();
+    let embedding = RelationalEmbedding::new(matrix(&case["weight"]), bias, Layers::new(3, 7));
+    (embedding.unwrap(), matrix(&case["rows"]), from_value(case["labels"].clone()).unwrap())
+}
+
+#[test]
+fn the_svm_matches_scikit_learn_with_more_rows_than_columns_and_fewer() {
+    for case in fixture()["svm"].as_array().unwrap() {
+        let labels: Vec<String> = from_value(case["labels"].clone()).unwrap();
+        let svm = LinearSvm::default().with_c(case["c"].as_f64().unwrap());
+        let fit = svm.fit(matrix(&case["x"]), &labels).unwrap();
+        assert_eq!(fit.classes(), ["apple", "fig", "pear"]);
+        assert!((fit.weights() - matrix(&case["weights"])).norm_max() < 1e-5);
+        let intercepts: Vec<f64> = from_value(case["intercepts"].clone()).unwrap();
+        assert_abs_diff_eq!(fit.intercepts()[..], intercepts[..], epsilon = 1e-5);
+    }
+}
+
+#[test]
+fn concepts_match_numpy() {
+    let (embedding, rows, labels) = example();
+    for (name, concepts) in [
+        ("relational_rank_3", Concepts::relational(&embedding, 3, &rows, &labels)),
+        ("input_average", Concepts::input_average(&rows, &labels)),
+        ("centred_average", Concepts::centred_average(&rows, &labels)),
+    ] {
+        let expected = matrix(&fixture()["concepts"][name]);
+        assert!((concepts.unwrap().vectors() - expected).norm_max() < 1e-12, "{name}");
+    }
+}
+
+#[test]
+fn an_embedding_maps_subjects_to_objects_and_a_swap_points_at_the_new_concept() {
+    let embedding = RelationalEmbedding::new(mat![[1.0, 2.0]], vec![0.5], Layers::new(0, 1));
+    assert_eq!(embedding.unwrap().predict(mat![[3.0, 1.0]]).unwrap(), mat![[5.5]]);
+    let concepts = Concepts::input_average(mat![[2.0, 0.0], [0.0, 3.0]], &["x", "y"]).unwrap();
+    assert_eq!(concepts.swap("x", "y").unwrap(), [-1.0, 1.0]);
+    assert!(matches!(concepts.swap("x", "z"), Err(Error::UnknownConcept { .. })));
+}
+
+#[test]
+fn embeddings_and_concepts_survive_saving_exactly() {
+    let (embedding, rows, labels) = example();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("saved.safetensors");
+    embedding.save(&path).unwrap();
+    let loaded = RelationalEmbedding::load(&path).unwrap();
+    assert_eq!((loaded.weight(), loaded.bias()), (embedding.weight(), embedding.bias()));
+    assert_eq!(loaded.layers(), Layers::new(3, 7));
+    assert!(Concepts::load(&path).unwrap_err().to_string().contains("not concepts"));
+
+    let svm = Concepts::from_svm(&LinearSvm::default().fit(&rows, &labels).unwrap());
+    for concepts in [svm, Concepts::relational(&embedding, 3, &rows, &labels)] {
+        let concepts = concepts.unwrap();
+        concepts.save(&path).unwrap();
+        assert_eq!(Concepts::load(&path).unwrap(), concepts);
+    }
+}
+
+#[test]
+fn bad_input_is_named() {
+    let (embedding, rows, labels) = example();
+    let error = |result: naikan_probe::Result<Concepts>| result.unwrap_err().to_string();
+    assert_eq!(error(Concepts::input_average(&rows, &["a"])), "7 rows came with 1 labels");
+    assert!(error(Concepts::relational(&embedding, 6, &rows, &labels)).contains("rank 6"));
+    assert!(error(Concepts::relational(&embedding, 2, mat![[1.0]], &["a"])).contains("width is 1"));
+    assert!(error(Concepts::input_average(mat![[0.0]], &["a"])).contains("no direction"));
+    assert!(error(Concepts::input_average(mat![[f64::NAN]], &["a"])).contains("NaN"));
+    let svm = LinearSvm::default();
+    assert!(matches!(svm.fit(&rows, &["a"; 7]), Err(Error::TooFewClasses { found: 1, .. })));
+    assert!(matches!(svm.with_c(0.0).fit(&rows, &labels), Err(Error::Penalty { .. })));
+}

@@ -1,0 +1,27 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The ends of a confidence interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// The lower end.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+/// Wilson's 95% interval for a rate seen in `count` independent trials. Unlike a bootstrap, it
+/// keeps its width when there are few trials or they all agree.
+pub fn wilson(rate: f64, count: usize) -> Result<Interval> {
+    const Z: f64 = 1.959_963_984_540_054;
+    if count == 0 {
+        return Err(Error::Empty);
+    } else if !(0.0..=1.0).contains(&rate) {
+        return Err(Error::NotARate { rate });
+    }
+    let pull = Z * Z / count as f64;
+    let centre = (rate + pull / 2.0) / (1.0 + pull);
+    let half = (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+    Ok(Interval { low: (centre - half).clamp(0.0, rate), high: (centre + half).clamp(rate, 1.0) })
+}

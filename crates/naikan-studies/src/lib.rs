@@ -1,0 +1,3 @@
+//! x
+mod flags;
+pub use flags::*;
