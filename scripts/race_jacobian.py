@@ -42,11 +42,13 @@ def templates() -> dict[str, str]:
     task = (
         "Each question below names a place and lists several countries. Exactly one of those "
         "countries contains the place. Reply with the name of that country, spelt just as it is in "
-        "the list, and write nothing else. Five questions are answered for you, to show the form.\n\n"
+        "the list, and write nothing else. Five questions are answered for you, to show the form "
+        "that a reply takes. After those comes one more question of the same kind, which is left open "
+        "for you to answer in turn.\n\n"
     )
     return {
-        "plain": "Some places and their countries:\n" + plain + "{} is part of",
-        "multiple choice": task + asked + question("{}", ["Egypt", "Japan", "Kenya", "India"]),
+        "plain": plain + "\n{} is part of",
+        "multiple choice": task + asked + question("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"]),
     }
 
 

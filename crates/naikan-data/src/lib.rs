@@ -1,4 +1,5 @@
-//! The datasets of the naikan studies. The bundled ones are compiled in.
+//! The datasets of the naikan studies. The bundled ones are compiled in; the `download` feature
+//! fetches the public ones.
 //!
 //! ```
 //! use naikan_data::Hierarchy;
@@ -14,6 +15,8 @@
 
 mod error;
 mod hierarchy;
+mod public;
 
 pub use error::{Error, Result};
-pub use hierarchy::{Hierarchy, Relation, Triple};
+pub use hierarchy::{Domain, Hierarchy, Relation, Released, Triple};
+pub use public::PublicSet;

@@ -84,8 +84,8 @@ impl Array {
 /// Named arrays and notes, stored together in f64 as one versioned safetensors file.
 #[derive(Debug, Clone, Default)]
 pub struct Bundle {
-    arrays: BTreeMap<String, Array>,
-    notes: BTreeMap<String, String>,
+    pub(crate) arrays: BTreeMap<String, Array>,
+    pub(crate) notes: BTreeMap<String, String>,
     /// Where it was read from, for errors.
     path: PathBuf,
 }

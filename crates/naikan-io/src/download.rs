@@ -9,7 +9,7 @@ use ureq::Agent;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::{Error, Progress, Result, sha256_file};
+use crate::{Error, Progress, Result, sha256_file, warn};
 
 /// A stalled transfer is cut after this long, and resumed if it had made progress.
 const ATTEMPT: Duration = Duration::from_secs(600);
@@ -34,6 +34,18 @@ pub(crate) fn header<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a
     response.headers().get(name)?.to_str().ok()
 }
 
+/// Makes `path` hold the file at `url`, whose SHA-256 is `sha256`. A copy that is already there is
+/// checked, and fetched again with a warning if it is damaged.
+pub fn fetch(url: &str, sha256: &str, path: impl AsRef<Path>) -> Result<()> {
+    let path = path.as_ref();
+    if path.exists() && sha256_file(path)? != sha256 {
+        warn(format!("{} is damaged; downloading it again", path.display()));
+        fs::remove_file(path).map_err(Error::write(path))?;
+    }
+    let label = url.rsplit('/').next().unwrap_or(url);
+    Download { url, label, token: None, size: None, sha256: Some(sha256) }.save(&agent(), path)
+}
+
 /// A file to fetch, and what is known of it in advance.
 pub(crate) struct Download<'a> {
     pub(crate) url: &'a str,
@@ -53,6 +65,9 @@ impl Download<'_> {
             std::path::PathBuf::from(name)
         };
         let (lock, partial) = (beside(".lock"), beside(".partial"));
+        if path.exists() {
+            return Ok(());
+        }
         fs::create_dir_all(path.parent().unwrap_or(path)).map_err(Error::write(path))?;
         let guard = File::create(&lock).map_err(Error::write(&lock))?;
         guard.lock().map_err(Error::write(&lock))?;

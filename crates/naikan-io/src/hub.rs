@@ -3,12 +3,13 @@
 //! Written over ureq because the hf-hub crate either ignores the system's certificates, which
 //! fails behind a proxy, or needs OpenSSL's headers, which would be one more thing to install.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use ureq::Agent;
 
 use crate::download::{Download, agent, header, unreachable};
+use crate::folders::{path_variable, user_cache, variable};
 use crate::{Error, Result, warn, write_atomic};
 
 /// Where models come from and where they are kept.
@@ -39,17 +40,13 @@ impl Hub {
     /// Follows `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`, `HF_HUB_OFFLINE` and `HF_TOKEN`, or else
     /// the token that `hf auth login` saved.
     pub fn from_env() -> Self {
-        let var = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let path = |name| var(name).map(|value| expand_home(&value));
-        let home = path("HF_HOME").unwrap_or_else(|| {
-            path("XDG_CACHE_HOME").unwrap_or_else(|| expand_home("~/.cache")).join("huggingface")
-        });
-        let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
-        let token = var("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
-        let offline = var("HF_HUB_OFFLINE")
+        let home = path_variable("HF_HOME").unwrap_or_else(|| user_cache().join("huggingface"));
+        let token_file = path_variable("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
+        let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
+        let offline = variable("HF_HUB_OFFLINE")
             .is_some_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()));
-        let endpoint = var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-        let cache = path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let cache = path_variable("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
         Self::new(&endpoint, cache).with_token(token.as_deref()).with_offline(offline)
     }
 
@@ -234,13 +231,6 @@ fn link(target: &Path, path: &Path) -> std::io::Result<()> {
     let linked = fs::hard_link(folder.join(target), path);
     // Another process may have made the same link meanwhile.
     linked.or_else(|error| if path.is_file() { Ok(()) } else { Err(error) })
-}
-
-fn expand_home(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
 }
 
 /// Names become paths in the cache and parts of addresses, so they may not climb or need escaping.

@@ -16,7 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The `download` feature adds the Hugging Face hub client.
+//! The `download` feature adds checked downloads and the Hugging Face hub client.
 
 mod atomic;
 mod bundle;
@@ -24,8 +24,11 @@ mod digest;
 #[cfg(feature = "download")]
 mod download;
 mod error;
+mod folders;
 #[cfg(feature = "download")]
 mod hub;
+mod store;
+mod table;
 mod tensor_file;
 mod terminal;
 mod text;
@@ -33,10 +36,15 @@ mod text;
 pub use atomic::{write_atomic, write_json};
 pub use bundle::{Array, Bundle, Format};
 pub use digest::{sha256, sha256_file};
+#[cfg(feature = "download")]
+pub use download::fetch;
 pub use error::{Error, Result};
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
+pub use folders::cache_folder;
 pub use safetensors::Dtype;
+pub use store::{Key, Store};
+pub use table::{Row, read_table, tidy};
 pub use tensor_file::{TensorReader, TensorWriter};
-pub use terminal::{Progress, exit_code, print, warn};
+pub use terminal::{Progress, exit_code, note, print, warn};
 pub use text::{read_json, read_text};

@@ -48,12 +48,13 @@ impl Drop for Progress {
     }
 }
 
-fn note(line: impl Display) {
+/// Prints a line on standard error without tearing a progress bar.
+pub fn note(line: impl Display) {
     // With standard error gone there is nowhere to say so.
     BARS.suspend(|| writeln!(std::io::stderr(), "{line}").ok());
 }
 
-/// Prints a warning on standard error without tearing a progress bar.
+/// A [`note`] that is marked as a warning.
 pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }

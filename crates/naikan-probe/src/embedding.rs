@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use faer::{ColRef, Mat, MatRef};
 use naikan_io::{Array, Bundle, Format};
@@ -49,21 +49,26 @@ impl fmt::Display for Layers {
 /// A linear relational embedding `o ≈ W s + b` (Hernandez et al., 2024).
 #[derive(Debug, Clone)]
 pub struct RelationalEmbedding {
-    weight: Mat<f64>,
+    weight: Arc<Mat<f64>>,
     bias: Vec<f64>,
     layers: Layers,
     /// Computed on first use and shared by every rank.
-    svd: OnceLock<naikan_linalg::Result<Svd>>,
+    svd: Arc<OnceLock<naikan_linalg::Result<Svd>>>,
 }
 
 impl RelationalEmbedding {
     /// From `W`, `[object, subject]`, and `b`.
     pub fn new(weight: impl AsMatrix, bias: Vec<f64>, layers: Layers) -> Result<Self> {
-        let weight = weight.as_matrix();
-        check_width("the bias's length", weight.nrows(), bias.len())?;
-        check_finite("the weight", weight)?;
+        check_finite("the weight", weight.as_matrix())?;
+        let weight = Arc::new(weight.as_matrix().to_owned());
+        Self { weight, bias: Vec::new(), layers, svd: Arc::default() }.with_bias(bias)
+    }
+
+    /// The same `W`, and its SVD, with another `b`.
+    pub fn with_bias(self, bias: Vec<f64>) -> Result<Self> {
+        check_width("the bias's length", self.weight.nrows(), bias.len())?;
         check_finite("the bias", ColRef::from_slice(&bias).as_mat())?;
-        Ok(Self { weight: weight.to_owned(), bias, layers, svd: OnceLock::new() })
+        Ok(Self { bias, ..self })
     }
 
     /// From the mean of several samples' Jacobians.
@@ -74,7 +79,7 @@ impl RelationalEmbedding {
 
     /// `W`, `[object, subject]`.
     pub fn weight(&self) -> MatRef<'_, f64> {
-        self.weight.as_ref()
+        self.weight.as_matrix()
     }
 
     /// `b`.
@@ -96,7 +101,7 @@ impl RelationalEmbedding {
 
     /// The SVD of `W`. Only the first call computes it.
     pub fn svd(&self) -> Result<&Svd> {
-        Ok(self.svd.get_or_init(|| Svd::new(&self.weight)).as_ref().map_err(Clone::clone)?)
+        Ok(self.svd.get_or_init(|| Svd::new(self.weight())).as_ref().map_err(Clone::clone)?)
     }
 
     /// `W⁺` at this rank. Its [subspace](PseudoInverse::subspace) is the subject subspace.

@@ -1,6 +1,8 @@
 use std::num::NonZeroU16;
+use std::path::PathBuf;
 
 use naikan_model::{Devices, Dtype, Model, Placement};
+use serde::{Deserialize, Serialize};
 
 /// The model that commands use unless told otherwise.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -44,4 +46,46 @@ impl ModelFlags {
         self.limit_threads();
         Model::load(self.name(), &self.placement())
     }
+}
+
+/// A set of defaults. Any of them can be overridden by its own flag.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Preset {
+    /// A small model and bundled data: minutes on a laptop
+    #[default]
+    Quick,
+    /// The published setting with its real data, which is downloaded
+    Paper,
+}
+
+/// The flags of every study.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct StudyFlags {
+    /// The defaults to start from
+    #[arg(long, value_enum, default_value_t)]
+    pub preset: Preset,
+    /// The model, and where it runs.
+    #[command(flatten)]
+    pub model: ModelFlags,
+    /// Decides every random choice
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// A folder of public data, or the name of a public set to download
+    #[arg(long, value_name = "PATH_OR_NAME")]
+    pub data: Option<PathBuf>,
+    /// The folder for results [default: the next free runs/STUDY-N]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace an earlier run's results in --out
+    #[arg(long)]
+    pub overwrite: bool,
+    /// Where finished model work is kept [default: ~/.cache/naikan/store]
+    #[arg(long, value_name = "DIR")]
+    pub store: Option<PathBuf>,
+    /// Print the settings and the work ahead, and load no model
+    #[arg(long)]
+    pub dry_run: bool,
 }

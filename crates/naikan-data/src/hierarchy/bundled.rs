@@ -4,7 +4,31 @@ use std::collections::HashMap;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Hierarchy, Result};
+use super::json;
+use crate::{Domain, Error, Hierarchy, Result};
+
+/// Name, tree and test branches.
+const WRITTEN: [(&str, &str, [&str; 2]); 3] = [
+    ("people", include_str!("../../datasets/trees/people.json"), ["artist", "athlete"]),
+    ("organisations", include_str!("../../datasets/trees/organisations.json"), ["company", "school"]),
+    ("organisms", include_str!("../../datasets/trees/organisms.json"), ["bird", "mammal"]),
+];
+
+impl Domain {
+    /// The four bundled domains: `places`, from GeoNames, and the model-written `people`,
+    /// `organisations` and `organisms`.
+    pub fn bundled() -> Result<Vec<Self>> {
+        let places = Self::new("places", &Hierarchy::places()?)
+            .with_template("{} is part of")
+            .with_source("bundled; facts from GeoNames (CC BY 4.0) and UN M49");
+        let mut domains = vec![places.with_test_branches(&["Africa", "Asia"])?];
+        for (name, text, test) in WRITTEN {
+            let tree = json::paths(text).and_then(Hierarchy::from_paths).map_err(|e| Error::invalid(name, e))?;
+            domains.push(Self::new(name, &tree).with_source("bundled; model-written").with_test_branches(&test)?);
+        }
+        Ok(domains)
+    }
+}
 
 impl Hierarchy {
     /// Earth, 5 regions, the 22 sub-regions of UN M49, countries and territories, and their cities

@@ -1,11 +1,23 @@
 //! Trees of concepts, and the relations that their steps give.
 
 mod bundled;
+mod domain;
+mod json;
 mod relation;
+mod released;
+mod tables;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
+pub use domain::Domain;
 pub use relation::{Relation, Triple};
+pub use released::Released;
+
+use crate::{Error, Result};
+
+/// Far deeper than any real taxonomy.
+const MAX_DEPTH: usize = 100;
 
 /// A tree of named nodes. The root has depth 0, and its children are the *branches*.
 ///
@@ -27,11 +39,68 @@ struct Node {
     prominence: f64,
 }
 
+/// A path from the top of a file's tree, and the line that gave it if it has one.
+struct Located {
+    names: Vec<String>,
+    line: Option<usize>,
+}
+
+impl Located {
+    fn prefix(&self) -> String {
+        self.line.map_or(String::new(), |line| format!("row {line}: "))
+    }
+}
+
 impl Hierarchy {
     /// A tree of one node.
     pub fn new(root: &str) -> Self {
         let root = Node { name: root.into(), parent: 0, branch: 0, depth: 0, prominence: 0.0 };
         Self { nodes: vec![root], by_parent_and_name: HashMap::new() }
+    }
+
+    /// Reads a tree from nested JSON, a table with a column for each level, or a table with `child`
+    /// and `parent` columns. The content decides which, not the file's name.
+    ///
+    /// A cycle, a node with two parents, and a tree that cannot be split into training and test
+    /// subtrees are errors, which give the line.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = naikan_io::read_text(path)?;
+        let paths = match text.trim_start().starts_with(['{', '[']) {
+            true => json::paths(&text),
+            false => tables::paths(naikan_io::read_table(path)?),
+        };
+        paths.and_then(Self::from_paths).map_err(|problem| Error::invalid(path.display(), problem))
+    }
+
+    /// If the paths start at several nodes, those become the branches of a root called "all".
+    fn from_paths(paths: Vec<Located>) -> std::result::Result<Self, String> {
+        let top = paths.first().and_then(|path| path.names.first()).ok_or("it holds no tree")?;
+        let rooted = paths.iter().all(|path| path.names.first() == Some(top));
+        let mut tree = Self::new(if rooted { top } else { "all" });
+        for path in &paths {
+            if path.names.len() > MAX_DEPTH {
+                return Err(format!("{}the tree is deeper than {MAX_DEPTH} levels", path.prefix()));
+            }
+            tree.insert(&path.names[usize::from(rooted)..], 0.0);
+        }
+        let subtrees: Vec<&str> = tree.subtrees().into_iter().collect();
+        if subtrees.len() < 2 {
+            let first = paths.iter().find(|path| path.names.iter().any(|name| subtrees.contains(&name.as_str())));
+            return Err(format!(
+                "{}too few subtrees to split: training and testing need 2 nodes under the root `{}` \
+                 that have children, and there {}",
+                first.unwrap_or(&paths[0]).prefix(),
+                tree.root(),
+                subtrees.first().map_or("is none".into(), |only| format!("is only `{only}`")),
+            ));
+        }
+        Ok(tree)
+    }
+
+    /// The branches that have children, sorted.
+    fn subtrees(&self) -> BTreeSet<&str> {
+        self.at(2).map(|node| self.nodes[node.branch].name.as_str()).collect()
     }
 
     /// Adds the nodes of `path`, which starts below the root, where they are missing.

@@ -32,7 +32,7 @@ impl Triple {
 ///
 /// A model sees only names. So a child whose name also stands under another parent is left out,
 /// and so are the children of a parent whose name stands in two branches.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Relation {
     depth: usize,
     triples: Vec<Triple>,

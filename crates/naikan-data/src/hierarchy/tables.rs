@@ -1,0 +1,131 @@
+//! Trees as tables: a column for each level, or a `child` and a `parent` column.
+
+use std::collections::{BTreeSet, HashMap};
+
+use naikan_io::{Row, warn};
+
+use super::{Located, MAX_DEPTH};
+
+type Result<T> = std::result::Result<T, String>;
+
+const CHILD: [&str; 7] = ["child", "childname", "子", "subject", "node", "name", "item"];
+const PARENT: [&str; 4] = ["parent", "parentname", "親", "object"];
+
+pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
+    let edge_header = rows.iter().take(20).enumerate().find_map(|(index, row)| {
+        let letters = |cell: &String| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let column = |names: &[&str]| names.iter().find_map(|name| row.cells.iter().position(|cell| letters(cell) == *name));
+        Some((index, column(&CHILD)?, column(&PARENT)?))
+    });
+    if let Some((header, child, parent)) = edge_header {
+        return from_edges(&below(&rows, header), child, parent);
+    }
+    // Titles above the header fill fewer cells than it does, bar an unnamed column of row numbers.
+    let width = rows.first().map_or(0, |row| row.cells.len());
+    let header = rows.iter().position(|row| row.cells.iter().skip(1).all(|cell| !cell.is_empty()));
+    let header = header.filter(|_| width > 1).ok_or(
+        "no header was found; give a column for each level, or `child` and `parent` columns, \
+         separated by commas, semicolons or tabs",
+    )?;
+    if let Some(row) = rows[..header].iter().find(|row| filled(row) > 2) {
+        return Err(format!("row {} has more cells than row {}; is a comma not quoted?", rows[header].line, row.line));
+    }
+    from_levels(&rows[header], &below(&rows, header))
+}
+
+fn filled(row: &Row) -> usize {
+    row.cells.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+/// The rows after the header, less its repeats.
+fn below(rows: &[Row], header: usize) -> Vec<&Row> {
+    rows[header..].iter().filter(|row| row.cells != rows[header].cells).collect()
+}
+
+fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
+    let column = |index: usize| rows.iter().map(move |row| &row.cells[index]).filter(|cell| !cell.is_empty());
+    let numeric = |index| column(index).next().is_some() && column(index).all(|cell| cell.parse::<f64>().is_ok());
+    // pandas and R put row numbers first, under no name.
+    let first = usize::from(header.cells[0].is_empty() && numeric(0));
+    if let Some(index) = (first..header.cells.len()).find(|&index| numeric(index)) {
+        return Err(format!("column `{}` holds numbers, and every column is a level; remove it", header.cells[index]));
+    } else if column(first).any(|cell| *cell == header.cells[first]) {
+        return Err(format!("row {} looks like data; put a header above it that names the levels", header.line));
+    }
+
+    let mut paths: Vec<Located> = Vec::new();
+    let mut parents = HashMap::new();
+    for row in rows {
+        let (cells, line) = (&row.cells[first..], row.line);
+        // Empty cells on the left repeat the row above, as merged cells do; on the right they end the path.
+        let start = cells.iter().take_while(|cell| cell.is_empty()).count();
+        let end = cells.iter().rposition(|cell| !cell.is_empty()).map_or(start, |last| last + 1);
+        let above = paths.last().map_or(&[][..], |path| &path.names).get(..start);
+        let names = match above.filter(|_| cells[start..end].iter().all(|cell| !cell.is_empty())) {
+            Some(above) => [above, &cells[start..end]].concat(),
+            None => return Err(format!("row {line}: a level is empty, and a deeper one is not")),
+        };
+        for (level, pair) in names.windows(2).enumerate() {
+            let (parent, earlier) = parents.entry((level, pair[1].clone())).or_insert((pair[0].clone(), line));
+            if *parent != pair[0] {
+                let problem = two_parents(&pair[1], (parent, *earlier), (&pair[0], line));
+                return Err(format!("{problem}. Columns run from the root on the left to the leaves"));
+            }
+        }
+        paths.push(Located { names, line: Some(line) });
+    }
+    let has_children: BTreeSet<&String> = paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
+    match paths.iter().find(|path| !has_children.contains(&path.names[0])) {
+        Some(alone) => Err(stray(alone.line.unwrap_or(0), &alone.names[0])),
+        None => Ok(paths),
+    }
+}
+
+fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>> {
+    // R and databases write these for the root's parent.
+    let is_blank = |name: &str| ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name);
+    let children: BTreeSet<&str> = rows.iter().map(|row| row.cells[child].as_str()).collect();
+    let mut parents: HashMap<&str, (Option<&str>, usize)> = HashMap::new();
+    for row in rows {
+        let (name, above) = (row.cells[child].as_str(), row.cells[parent].as_str());
+        if name.is_empty() {
+            return Err(format!("row {}: the child is empty", row.line));
+        }
+        let own = (!is_blank(above) || children.contains(above)).then_some(above);
+        let (first, line) = *parents.entry(name).or_insert((own, row.line));
+        if first != own {
+            return Err(two_parents(name, (first.unwrap_or(""), line), (above, row.line)));
+        }
+    }
+
+    let mut paths = Vec::new();
+    for row in rows {
+        let mut names = vec![row.cells[child].clone()];
+        while let Some(&(Some(above), line)) = parents.get(names[names.len() - 1].as_str()) {
+            if let Some(start) = names.iter().position(|name| name == above) {
+                return Err(format!("row {line}: a cycle: {} > {above}", names[start..].join(" > ")));
+            } else if names.len() > MAX_DEPTH {
+                break;
+            }
+            names.push(above.into());
+        }
+        names.reverse();
+        paths.push(Located { names, line: Some(row.line) });
+    }
+    let tops: BTreeSet<&String> = paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
+    if let Some(alone) = paths.iter().find(|path| !tops.contains(&path.names[0])) {
+        return Err(stray(alone.line.unwrap_or(0), &alone.names[0]));
+    } else if tops.len() > 1 {
+        let some = Vec::from_iter(tops.iter().take(12));
+        warn(format!("{some:?} have no parent, so they are the branches; check for a misspelt name"));
+    }
+    Ok(paths)
+}
+
+fn two_parents(name: &str, first: (&str, usize), second: (&str, usize)) -> String {
+    format!("row {}: `{name}` has two parents, `{}` here and `{}` in row {}", second.1, second.0, first.0, first.1)
+}
+
+fn stray(line: usize, name: &str) -> String {
+    format!("row {line}: `{name}` has no parent and no children; if it is a note, remove it")
+}

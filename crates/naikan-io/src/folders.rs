@@ -1,0 +1,26 @@
+use std::env;
+use std::path::PathBuf;
+
+/// naikan's folder in the user's cache: under `XDG_CACHE_HOME`, or else `~/.cache`.
+pub fn cache_folder() -> PathBuf {
+    user_cache().join("naikan")
+}
+
+pub(crate) fn user_cache() -> PathBuf {
+    path_variable("XDG_CACHE_HOME").unwrap_or_else(|| expand_home("~/.cache"))
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    variable(name).map(|value| expand_home(&value))
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,93 @@
+use std::fmt;
+
+/// One entry of a table or one point of a figure.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Cell {
+    /// Shown as it is.
+    Text(String),
+    /// A whole number.
+    Count(usize),
+    /// Shown with two decimals, and in full in CSV.
+    Number(f64),
+    /// Shown in full, as a setting should be.
+    Exact(f64),
+    /// A value, and the low and high ends of its interval.
+    Estimate(f64, f64, f64),
+    /// Shown as a dash, empty in CSV, and left out of a figure.
+    Missing,
+}
+
+impl Cell {
+    /// A value with its interval.
+    pub fn estimate(value: f64, low: f64, high: f64) -> Self {
+        Self::Estimate(value, low, high)
+    }
+
+    pub(crate) fn value(&self) -> Option<f64> {
+        match *self {
+            Self::Count(count) => Some(count as f64),
+            Self::Number(value) | Self::Exact(value) | Self::Estimate(value, ..) => Some(value),
+            Self::Text(_) | Self::Missing => None,
+        }
+    }
+
+    pub(crate) fn interval(&self) -> Option<(f64, f64)> {
+        if let Self::Estimate(_, low, high) = *self { Some((low, high)) } else { None }
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "{text}"),
+            Self::Count(count) => write!(f, "{count}"),
+            Self::Number(value) => write!(f, "{value:.2}"),
+            Self::Exact(value) => write!(f, "{value}"),
+            Self::Estimate(value, low, high) => write!(f, "{value:.2} [{low:.2}, {high:.2}]"),
+            Self::Missing => write!(f, "–"),
+        }
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<&String> for Cell {
+    fn from(text: &String) -> Self {
+        Self::Text(text.clone())
+    }
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<usize> for Cell {
+    fn from(count: usize) -> Self {
+        Self::Count(count)
+    }
+}
+
+impl From<bool> for Cell {
+    fn from(flag: bool) -> Self {
+        Self::Count(flag.into())
+    }
+}
+
+impl From<f64> for Cell {
+    fn from(value: f64) -> Self {
+        Self::Number(value)
+    }
+}
+
+impl<T: Into<Cell>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Missing, Into::into)
+    }
+}

@@ -1,0 +1,140 @@
+use std::fmt;
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::{Cell, escape};
+
+/// A titled table. [`Display`](fmt::Display) lays it out for a terminal.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Table {
+    pub(crate) name: String,
+    title: String,
+    note: String,
+    columns: Vec<String>,
+    rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    /// An empty table. `name` is for its files.
+    pub fn new(name: &str, title: &str, columns: &[impl AsRef<str>]) -> Self {
+        let columns = columns.iter().map(|column| column.as_ref().into()).collect();
+        Self { name: name.into(), title: title.into(), note: String::new(), columns, rows: Vec::new() }
+    }
+
+    /// Sets the text under it.
+    pub fn with_note(self, note: &str) -> Self {
+        Self { note: note.into(), ..self }
+    }
+
+    /// Adds a row. A short one is filled with missing cells, and a long one widens the table, so
+    /// that no value is ever dropped.
+    pub fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
+        let mut row = Vec::from_iter(row);
+        if row.len() > self.columns.len() {
+            self.columns.resize(row.len(), String::new());
+            self.rows.iter_mut().for_each(|earlier| earlier.resize(row.len(), Cell::Missing));
+        }
+        row.resize(self.columns.len(), Cell::Missing);
+        self.rows.push(row);
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Numbers are aligned to the right.
+    fn is_numeric(&self, column: usize) -> bool {
+        self.rows.iter().all(|row| !matches!(row[column], Cell::Text(_)))
+    }
+
+    /// The header and then each row, with text escaped.
+    fn lines(&self, escape: fn(&str) -> String) -> Vec<Vec<String>> {
+        let cell = |cell: &Cell| match cell {
+            Cell::Text(_) | Cell::Missing => escape(&cell.to_string()),
+            number => number.to_string(),
+        };
+        let header = self.columns.iter().map(|column| escape(column)).collect();
+        [header].into_iter().chain(self.rows.iter().map(|row| row.iter().map(cell).collect())).collect()
+    }
+
+    fn alignments<'a>(&self, left: &'a str, right: &'a str) -> Vec<&'a str> {
+        (0..self.columns.len()).map(|column| if self.is_numeric(column) { right } else { left }).collect()
+    }
+
+    /// CSV with numbers in full. A column of estimates becomes three: the value, `low` and `high`.
+    pub fn to_csv(&self) -> String {
+        let with_intervals: Vec<bool> = (0..self.columns.len())
+            .map(|column| self.rows.iter().any(|row| row[column].interval().is_some()))
+            .collect();
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        let mut write = |cells: Vec<[String; 3]>| {
+            let widths = with_intervals.iter().map(|&three| if three { 3 } else { 1 });
+            // Writing to memory cannot fail.
+            writer.write_record(cells.iter().zip(widths).flat_map(|(cell, width)| &cell[..width])).ok();
+        };
+        write(self.columns.iter().map(|name| ["", " low", " high"].map(|end| escape::spreadsheet(name) + end)).collect());
+        for row in &self.rows {
+            let fields = |cell: &Cell| match cell {
+                Cell::Text(text) => [escape::spreadsheet(text), String::new(), String::new()],
+                _ => {
+                    let (low, high) = cell.interval().unzip();
+                    [cell.value(), low, high].map(|number| number.map_or(String::new(), |n| n.to_string()))
+                }
+            };
+            write(row.iter().map(fields).collect());
+        }
+        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
+    }
+
+    /// A GitHub-flavoured Markdown table, between its title and its note.
+    pub fn to_markdown(&self) -> String {
+        let mut lines: Vec<String> = self.lines(escape::markdown).iter().map(|row| format!("| {} |", row.join(" | "))).collect();
+        lines.insert(1, format!("|{}|", self.alignments("---", "--:").join("|")));
+        let (title, note) = (escape::markdown(&self.title), escape::markdown(&self.note));
+        format!("**{title}**\n\n{}\n\n{note}", lines.join("\n")).trim_end().to_owned() + "\n"
+    }
+
+    /// A `table` environment, which needs the booktabs package.
+    pub fn to_latex(&self) -> String {
+        let mut lines: Vec<String> = self.lines(escape::latex).iter().map(|row| row.join(" & ") + r" \\").collect();
+        lines.insert(1, r"\midrule".into());
+        let caption = escape::latex(format!("{}. {}", self.title, self.note).trim_end());
+        format!(
+            "\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n\\begin{{tabular}}{{{}}}\n\\toprule\n{}\n\
+             \\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n",
+            self.alignments("l", "r").concat(),
+            lines.join("\n"),
+        )
+    }
+
+    pub(crate) fn to_html(&self) -> String {
+        let classes = self.alignments("", r#" class="number""#);
+        let row = |(index, cells): (usize, &Vec<String>)| {
+            let tag = if index == 0 { "th" } else { "td" };
+            let cells: String = cells.iter().zip(&classes).map(|(cell, class)| format!("<{tag}{class}>{cell}</{tag}>")).collect();
+            format!("<tr>{cells}</tr>\n")
+        };
+        let rows: String = self.lines(escape::xml).iter().enumerate().map(row).collect();
+        let (title, note) = (escape::xml(&self.title), escape::xml(&self.note));
+        format!("<h3>{title}</h3>\n<div class=\"wide\"><table>\n{rows}</table></div>\n<p class=\"note\">{note}</p>\n")
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines = self.lines(escape::plain);
+        let widths: Vec<(usize, bool)> = (0..self.columns.len())
+            .map(|column| (lines.iter().map(|line| line[column].width()).max().unwrap_or(0), self.is_numeric(column)))
+            .collect();
+        writeln!(f, "{}", escape::plain(&self.title))?;
+        for line in &lines {
+            let pad = |(cell, &(width, numeric)): (&String, &(usize, bool))| {
+                let space = " ".repeat(width - cell.width());
+                if numeric { format!("  {space}{cell}") } else { format!("  {cell}{space}") }
+            };
+            writeln!(f, "{}", line.iter().zip(&widths).map(pad).collect::<String>().trim_end())?;
+        }
+        Ok(())
+    }
+}

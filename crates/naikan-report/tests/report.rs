@@ -1,0 +1,50 @@
+//! Every format shows the numbers, and keeps hostile text as text.
+
+use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
+
+const HOSTILE: &str = "=1|<script>\\x{&}\"%\n";
+
+fn table() -> Table {
+    let mut table = Table::new("../t", "Title", &["Name", "n", "Score"]);
+    table.push(["東京".into(), 12.into(), Cell::estimate(0.125, 0.1, 0.5)]);
+    table.push([HOSTILE.into(), Cell::Missing, (-0.5).into()]);
+    table
+}
+
+#[test]
+fn a_table_in_each_format() {
+    let table = table();
+    assert_eq!(
+        table.to_csv(),
+        "Name,n,Score,Score low,Score high\n東京,12,0.125,0.1,0.5\n\"'=1|<script>\\x{&}\"\"%\n\",,-0.5,,\n"
+    );
+    assert!(table.to_markdown().contains("|---|--:|--:|\n| 東京 | 12 | 0.12 [0.10, 0.50] |\n| =1\\|\\<script\\>\\\\x{\\&}\"%  | – |"));
+    assert!(table.to_latex().contains(r#"=1\textbar{}\textless{}script\textgreater{}\textbackslash{}x\{\&\}"\%  & -- & -0.50 \\"#));
+    // A wide character takes two columns.
+    assert!(table.to_string().contains(&format!("  東京{}12  0.12", " ".repeat(17))));
+}
+
+#[test]
+fn the_page_and_its_figures_hold_no_markup_from_names_and_need_no_network() {
+    let series = || vec![Series::new(HOSTILE, [Cell::estimate(0.5, 0.2, 0.9), Cell::Missing, f64::NAN.into()])];
+    let panels = [Panel::lines, Panel::bars, Panel::heat_map].map(|panel| panel(HOSTILE, &[HOSTILE; 3], series()));
+    let figure = panels.into_iter().fold(Figure::new("f", HOSTILE).with_note(HOSTILE), |f, p| f.panel(p.with_axes(HOSTILE, HOSTILE)));
+    let files = Report::new(HOSTILE).heading(HOSTILE).paragraph(HOSTILE).table(table()).figure(figure).files();
+    assert_eq!(Vec::from_iter(files.keys()), ["figures/f.svg", "report.html", "tables/___t.csv", "tables/___t.md", "tables/___t.tex"]);
+    for text in [&files["report.html"], &files["figures/f.svg"]] {
+        assert!(text.contains("&#60;script&#62;") && text.contains(">0.50</text>"));
+        assert!(["<script", "NaN", "src=", "href="].iter().all(|bad| !text.contains(bad)));
+    }
+}
+
+#[test]
+fn bars_are_as_tall_as_their_values() {
+    let heights = |values: [f64; 2]| {
+        let panel = Panel::bars("", &["a", "b"], vec![Series::new("s", values.map(Cell::from))]);
+        let svg = Figure::new("f", "").panel(panel).to_svg();
+        let bars = svg.split("\" fill=\"#0072B2").take(2);
+        bars.map(|before| before.rsplit('"').next().unwrap().parse().unwrap()).collect::<Vec<f64>>()
+    };
+    assert_eq!(heights([0.25, 1.0]), [40.0, 160.0]);
+    assert_eq!(heights([5.0, 10.0]), [80.0, 160.0]);
+}
