@@ -46,7 +46,8 @@ fn main() {
             bencher.iter(|| svd.pseudo_inverse(RANK).unwrap().apply(&objects).unwrap());
         });
         group.bench_function(id("overlap"), |bencher| {
-            let [a, b] = [2, 3].map(|seed| Subspace::of_columns(random(width, RANK, seed)).unwrap());
+            let [a, b] =
+                [2, 3].map(|seed| Subspace::of_columns(random(width, RANK, seed)).unwrap());
             bencher.iter(|| overlap(&a, &b).unwrap());
         });
     }

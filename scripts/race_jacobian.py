@@ -43,12 +43,14 @@ def templates() -> dict[str, str]:
         "Each question below names a place and lists several countries. Exactly one of those "
         "countries contains the place. Reply with the name of that country, spelt just as it is in "
         "the list, and write nothing else. Five questions are answered for you, to show the form "
-        "that a reply takes. After those comes one more question of the same kind, which is left open "
-        "for you to answer in turn.\n\n"
+        "that a reply takes. After those comes one more question of the same kind, which is left "
+        "open for you to answer in turn.\n\n"
     )
     return {
         "plain": plain + "\n{} is part of",
-        "multiple choice": task + asked + question("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"]),
+        "multiple choice": task
+        + asked
+        + question("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"]),
     }
 
 
@@ -85,7 +87,10 @@ def main() -> None:
     print("| Prompt | Tokens | From the subject on | linear-relational | naikan | Ratio | Error |")
     for name, template in templates().items():
         rounds = [
-            (theirs(model, tokenizer, template), ours(arguments.binary, template, arguments.threads))
+            (
+                theirs(model, tokenizer, template),
+                ours(arguments.binary, template, arguments.threads),
+            )
             for _ in range(arguments.rounds)
         ]
         peer, own = (statistics.median(pair[side][0] for pair in rounds) for side in (0, 1))

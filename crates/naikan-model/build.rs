@@ -16,6 +16,10 @@ fn main() -> io::Result<()> {
     // Not resolved further: the folder may be missing just now, and come back.
     let parent = folder.parent().unwrap_or(&folder);
     let real = fs::read_link(parent).ok().filter(|target| target.is_absolute());
+    if real.is_some() {
+        // The link may be pointed at another flavour.
+        println!("cargo::rerun-if-changed={}", parent.display());
+    }
     let folder = real.map_or_else(|| folder.clone(), |target| target.join("lib"));
     println!("cargo::metadata=dir={}", folder.display());
 

@@ -34,7 +34,11 @@ impl PublicSet {
         let invalid = |problem: String| Error::invalid("the manifest of public data", problem);
         let manifest: Manifest = serde_json::from_str(include_str!("../datasets/manifest.json"))
             .map_err(|error| invalid(error.to_string()))?;
-        manifest.sets.into_iter().find(|set| set.name == name).ok_or_else(|| invalid(format!("no `{name}`")))
+        manifest
+            .sets
+            .into_iter()
+            .find(|set| set.name == name)
+            .ok_or_else(|| invalid(format!("no `{name}`")))
     }
 
     /// Downloads what is missing or damaged into a folder under `cache`, and returns that folder.

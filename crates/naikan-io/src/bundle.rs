@@ -81,7 +81,8 @@ impl Array {
     }
 }
 
-/// Named arrays and notes, stored together in f64 as one versioned safetensors file.
+/// Named arrays and notes, stored together as one versioned safetensors file: in f32 if that
+/// loses nothing, and otherwise in f64.
 #[derive(Debug, Clone, Default)]
 pub struct Bundle {
     pub(crate) arrays: BTreeMap<String, Array>,
@@ -124,7 +125,10 @@ impl Bundle {
         notes.extend(format.notes());
         let shapes: Vec<_> =
             self.arrays.iter().map(|(name, array)| (name.clone(), array.shape.clone())).collect();
-        let mut writer = TensorWriter::create(path, Dtype::F64, &shapes, &notes)?;
+        let mut values = self.arrays.values().flat_map(|array| &array.values);
+        let is_single = values.all(|&value| f64::from(value as f32).to_bits() == value.to_bits());
+        let dtype = if is_single { Dtype::F32 } else { Dtype::F64 };
+        let mut writer = TensorWriter::create(path, dtype, &shapes, &notes)?;
         for (name, array) in &self.arrays {
             writer.append(name, array.values.iter().copied())?;
         }

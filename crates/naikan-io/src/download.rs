@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ureq::Agent;
+use ureq::config::RedirectAuthHeaders;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -20,6 +21,7 @@ pub(crate) fn agent() -> Agent {
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!("naikan/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
+        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
         .timeout_connect(Some(Duration::from_secs(30)))
         .timeout_per_call(Some(ATTEMPT))
         .build()
@@ -50,7 +52,7 @@ pub fn fetch(url: &str, sha256: &str, path: impl AsRef<Path>) -> Result<()> {
 pub(crate) struct Download<'a> {
     pub(crate) url: &'a str,
     pub(crate) label: &'a str,
-    /// ureq drops it on a redirect, so it never reaches a storage host.
+    /// Dropped on a redirect to another host, so it never reaches a storage host.
     pub(crate) token: Option<&'a str>,
     pub(crate) size: Option<u64>,
     pub(crate) sha256: Option<&'a str>,

@@ -36,6 +36,14 @@ struct Remote {
     size: Option<u64>,
 }
 
+enum Answer {
+    File(Remote),
+    /// A proxy may answer 404 too, so only the hub's own word is `certain`.
+    Absent {
+        certain: bool,
+    },
+}
+
 impl Hub {
     /// Follows `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`, `HF_HUB_OFFLINE` and `HF_TOKEN`, or else
     /// the token that `hf auth login` saved.
@@ -84,9 +92,10 @@ impl Hub {
         } else if let Some(commit) = cached {
             commit.trim().into()
         } else {
-            let remote = self.ask(repo, revision, "config.json")?.ok_or_else(|| {
-                problem(repo, format!("no such model on the hub, or no revision `{revision}`"))
-            })?;
+            let Answer::File(remote) = self.ask(repo, revision, "config.json")? else {
+                let text = format!("no such model on the hub, or no revision `{revision}`");
+                return Err(problem(repo, text));
+            };
             write_atomic(reference, &remote.commit)?;
             remote.commit
         };
@@ -101,8 +110,7 @@ impl Hub {
         format!("{}/{repo}/resolve/{}/{file}", self.endpoint, revision.replace('/', "%2F"))
     }
 
-    /// `None` if the repository has no such file.
-    fn ask(&self, repo: &str, revision: &str, file: &str) -> Result<Option<Remote>> {
+    fn ask(&self, repo: &str, revision: &str, file: &str) -> Result<Answer> {
         if self.offline {
             let text = format!("{file} at `{revision}` is not cached, and HF_HUB_OFFLINE is set");
             return Err(problem(repo, text));
@@ -124,7 +132,9 @@ impl Hub {
                 (401 | 403, code, _) | (404, code @ Some("RepoNotFound"), _) => {
                     return Err(self.refusal(repo, code == Some("GatedRepo")));
                 }
-                (404, ..) => return Ok(None),
+                (404, code, _) => {
+                    return Ok(Answer::Absent { certain: code == Some("EntryNotFound") });
+                }
                 (status @ 200..=399, _, Some(commit)) => {
                     let etag = get("x-linked-etag").or(get("etag")).unwrap_or_default();
                     let etag = etag.trim_start_matches("W/").trim_matches('"');
@@ -134,17 +144,28 @@ impl Hub {
                     let size = get("x-linked-size")
                         .or(get("content-length").filter(|_| status == 200))
                         .and_then(|size| size.parse().ok());
-                    return Ok(Some(Remote { commit: commit.into(), etag: etag.into(), size }));
+                    return Ok(Answer::File(Remote {
+                        commit: commit.into(),
+                        etag: etag.into(),
+                        size,
+                    }));
                 }
                 (300..=399, ..) => match get("location").filter(|to| to.starts_with('/')) {
                     Some(to) => url = format!("{}{to}", self.endpoint),
                     None => break,
                 },
                 (200..=299, ..) => break,
-                _ => return Err(unreachable(&url, format!("it answered {}", response.status()))),
+                _ => {
+                    let problem =
+                        format!("the hub answered {}; try again later", response.status());
+                    return Err(Error::Download { url, problem });
+                }
             }
         }
-        Err(unreachable(&url, "it does not answer as a Hugging Face hub does"))
+        Err(Error::Download {
+            url,
+            problem: "it does not answer as a Hugging Face hub does".into(),
+        })
     }
 
     fn refusal(&self, repo: &str, gated: bool) -> Error {
@@ -171,6 +192,16 @@ impl Snapshot {
 
     /// The path of `file`, downloaded if need be; `None` if the repository has no such file.
     pub fn file(&self, file: &str) -> Result<Option<PathBuf>> {
+        self.get(file, false)
+    }
+
+    /// Like [`file`](Self::file) for a file that many repositories lack. Offline or with no
+    /// network it counts as absent, with a warning.
+    pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>> {
+        self.get(file, true)
+    }
+
+    fn get(&self, file: &str, optional: bool) -> Result<Option<PathBuf>> {
         if !is_safe_path(file) {
             return Err(problem(&self.repo, format!("`{file}` is not a plain file name")));
         } else if let Some(path) = self.cached(file) {
@@ -180,10 +211,23 @@ impl Snapshot {
         if absent.exists() {
             return Ok(None);
         }
-        let Some(remote) = self.hub.ask(&self.repo, &self.commit, file)? else {
-            // Only a shortcut for next time, so a read-only cache is no reason to stop.
-            write_atomic(absent, "").ok();
-            return Ok(None);
+        let remote = match self.hub.ask(&self.repo, &self.commit, file) {
+            Ok(Answer::File(remote)) => remote,
+            Ok(Answer::Absent { certain }) => {
+                // Only a shortcut for next time, so a read-only cache is no reason to stop.
+                certain.then(|| write_atomic(absent, "").ok());
+                return Ok(None);
+            }
+            Err(error)
+                if optional && (self.hub.offline || matches!(error, Error::Network { .. })) =>
+            {
+                let repo = &self.repo;
+                warn(format!(
+                    "the hub cannot be asked whether {repo} has {file}; going on without"
+                ));
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
         };
         let blob = self.hub.folder(&self.repo).join("blobs").join(&remote.etag);
         let download = Download {
@@ -200,21 +244,6 @@ impl Snapshot {
         link(&Path::new(&up).join("blobs").join(&remote.etag), &path)
             .map_err(Error::write(&path))?;
         Ok(Some(path))
-    }
-
-    /// Like [`file`](Self::file) for a file that many repositories lack. If the hub cannot be
-    /// asked, it counts as absent, with a warning.
-    pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>> {
-        match self.file(file) {
-            Err(error) if self.hub.offline || matches!(error, Error::Network { .. }) => {
-                let repo = &self.repo;
-                warn(format!(
-                    "the hub cannot be asked whether {repo} has {file}; going on without"
-                ));
-                Ok(None)
-            }
-            result => result,
-        }
     }
 
     fn entry(&self, part: &str, file: &str) -> PathBuf {

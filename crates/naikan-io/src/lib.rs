@@ -39,9 +39,9 @@ pub use digest::{sha256, sha256_file};
 #[cfg(feature = "download")]
 pub use download::fetch;
 pub use error::{Error, Result};
+pub use folders::cache_folder;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
-pub use folders::cache_folder;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};
 pub use table::{Row, read_table, tidy};

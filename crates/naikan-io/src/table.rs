@@ -35,7 +35,8 @@ pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Row>> {
         [b's', b'e', b'p', b'=', separator, b'\n', ..] => (&text[5..], vec![*separator]),
         _ => (text.as_str(), b",;\t|".to_vec()),
     };
-    let mut readings: Vec<_> = separators.into_iter().map(|separator| split(text, separator)).collect();
+    let mut readings: Vec<_> =
+        separators.into_iter().map(|separator| split(text, separator)).collect();
     // The separator under which most rows have the same number of cells, two at least. A tie goes
     // to the later one, since names often hold commas and seldom tabs.
     readings.sort_by_key(|(rows, _)| {
@@ -48,7 +49,9 @@ pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Row>> {
         return Err(Error::content(path, format!("line {line}: a quote mark is never closed")));
     }
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-    let used = |column: usize| rows.iter().any(|row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()));
+    let used = |column: usize| {
+        rows.iter().any(|row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()))
+    };
     let columns: Vec<usize> = (0..width).filter(|&column| used(column)).collect();
     for row in &mut rows {
         row.cells.resize(width, String::new());
@@ -71,7 +74,8 @@ fn split(text: &str, separator: u8) -> (Vec<Row>, Option<usize>) {
         let mut length = rest.find(ends).unwrap_or(rest.len());
         let mut cell = rest[..length].to_owned();
         if let Some(inner) = rest.strip_prefix('"') {
-            let closed = closing_quote(inner).map(|end| (end, inner[end + 1..].trim_start_matches(blank)));
+            let closed =
+                closing_quote(inner).map(|end| (end, inner[end + 1..].trim_start_matches(blank)));
             match closed {
                 Some((end, after)) if after.is_empty() || after.starts_with(ends) => {
                     (cell, length) = (inner[..end].replace("\"\"", "\""), rest.len() - after.len());

@@ -131,9 +131,9 @@ impl TensorReader {
 /// The file appears at its path only when [`finish`](Self::finish) finds every tensor full.
 pub struct TensorWriter {
     file: AtomicFile,
-    double: bool,
-    /// The bytes of the file that each tensor has yet to fill.
-    unwritten: HashMap<String, Range<u64>>,
+    value_bytes: usize,
+    /// Each tensor's bytes in the file, and how many values it has been given.
+    tensors: HashMap<String, (Range<u64>, usize)>,
 }
 
 impl TensorWriter {
@@ -151,7 +151,7 @@ impl TensorWriter {
         // Built here since the safetensors crate orders the notes at random, and equal content
         // should give equal bytes.
         let mut header = serde_json::Map::from_iter([("__metadata__".into(), json!(notes))]);
-        let mut unwritten = HashMap::new();
+        let mut tensors = HashMap::new();
         let mut end = 0;
         for (name, shape) in shapes {
             let start = end;
@@ -160,42 +160,61 @@ impl TensorWriter {
             if header.insert(name.clone(), info).is_some() {
                 return Err(Error::content(path, format!("two tensors are named `{name}`")));
             }
-            unwritten.insert(name.clone(), start..end);
+            tensors.insert(name.clone(), (start..end, 0));
         }
         let mut header = serde_json::Value::Object(header).to_string().into_bytes();
         header.resize(header.len().next_multiple_of(8), b' ');
         let start = [&(header.len() as u64).to_le_bytes(), header.as_slice()].concat();
-        for range in unwritten.values_mut() {
+        for (range, _) in tensors.values_mut() {
             *range = range.start + start.len() as u64..range.end + start.len() as u64;
         }
         let file = AtomicFile::create(path)?;
         file.file().write_all(&start).map_err(Error::write(path))?;
-        Ok(Self { file, double: dtype == Dtype::F64, unwritten })
+        Ok(Self { file, value_bytes: dtype.bitsize() / 8, tensors })
     }
 
     /// Adds `values` to a tensor, in row-major order, after those it already has.
     pub fn append(&mut self, name: &str, values: impl IntoIterator<Item = f64>) -> Result<()> {
+        let written = self.tensors.get(name).map_or(0, |(_, written)| *written);
+        self.write_at(name, written, values)
+    }
+
+    /// Puts `values` into a tensor from its entry `offset` on, in row-major order. Each entry must
+    /// be written once.
+    pub fn write_at(
+        &mut self,
+        name: &str,
+        offset: usize,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Result<()> {
         let values = values.into_iter();
-        let bytes: Vec<u8> = if self.double {
-            values.flat_map(f64::to_le_bytes).collect()
-        } else {
-            values.flat_map(|value| (value as f32).to_le_bytes()).collect()
+        let bytes: Vec<u8> = match self.value_bytes {
+            8 => values.flat_map(f64::to_le_bytes).collect(),
+            _ => values.flat_map(|value| (value as f32).to_le_bytes()).collect(),
         };
         let (path, mut file) = (&self.file.path, self.file.file());
-        let range = (self.unwritten.get_mut(name))
-            .filter(|range| range.end - range.start >= bytes.len() as u64)
+        let skipped = offset.saturating_mul(self.value_bytes) as u64;
+        let (range, written) = (self.tensors.get_mut(name))
+            .filter(|(range, _)| {
+                range.end - range.start >= skipped.saturating_add(bytes.len() as u64)
+            })
             .ok_or_else(|| Error::content(path, format!("no room for more values in `{name}`")))?;
-        file.seek(SeekFrom::Start(range.start))
+        file.seek(SeekFrom::Start(range.start + skipped))
             .and_then(|_| file.write_all(&bytes))
             .map_err(Error::write(path))?;
-        range.start += bytes.len() as u64;
+        *written += bytes.len() / self.value_bytes;
         Ok(())
     }
 
     /// Puts the file in place.
     pub fn finish(self) -> Result<()> {
-        if let Some((name, _)) = self.unwritten.iter().find(|(_, range)| !range.is_empty()) {
-            return Err(Error::content(&self.file.path, format!("`{name}` was left incomplete")));
+        for (name, (range, written)) in &self.tensors {
+            if (written * self.value_bytes) as u64 != range.end - range.start {
+                return Err(Error::content(
+                    &self.file.path,
+                    format!("`{name}` was left incomplete"),
+                ));
+            }
         }
         self.file.commit()
     }

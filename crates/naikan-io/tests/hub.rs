@@ -29,6 +29,10 @@ fn answer(request: &Request) -> (u16, Vec<(&'static str, String)>, String) {
         ["lab", "renamed", ..] => {
             (307, vec![("location", request.url().replace("renamed", "open"))], String::new())
         }
+        ["lab", "moved", ..] => {
+            (307, vec![("location", request.url().replace("moved", "gated"))], String::new())
+        }
+        [.., "busy"] => (503, vec![], String::new()),
         ["lab", "gated", ..] if header("Authorization").as_deref() != Some("Bearer key") => {
             error(401, "GatedRepo")
         }
@@ -47,7 +51,9 @@ fn answer(request: &Request) -> (u16, Vec<(&'static str, String)>, String) {
                 "weights" | "damaged" => {
                     let content = if file == "weights" { WEIGHTS } else { "other" };
                     headers.push(("x-linked-etag", format!("\"{}\"", sha256(content))));
-                    headers.push(("location", "/storage".into()));
+                    // The same server under another name stands for the storage host.
+                    let host = header("Host").unwrap().replace("127.0.0.1", "localhost");
+                    headers.push(("location", format!("http://{host}/storage")));
                     (302, headers, String::new())
                 }
                 _ => error(404, "EntryNotFound"),
@@ -127,6 +133,15 @@ fn a_gated_model_asks_for_a_token_and_the_token_stays_with_the_hub() {
     assert!(!fetch(&wrong, "lab/gated", "main", "weights").unwrap_err().contains("secret"));
     let hub = hub.with_token(Some("key\n"));
     assert_eq!(fetch(&hub, "lab/gated", "main", "weights").unwrap().unwrap(), WEIGHTS);
+    assert_eq!(fetch(&hub, "lab/moved", "main", "weights").unwrap().unwrap(), WEIGHTS);
+}
+
+#[test]
+fn a_busy_hub_does_not_make_an_optional_file_absent() {
+    let (hub, _cache, _) = serve();
+    let snapshot = hub.snapshot("lab/open", "main").unwrap();
+    assert!(snapshot.optional_file("busy").unwrap_err().to_string().contains("503"));
+    assert_eq!(snapshot.optional_file("absent").unwrap(), None);
 }
 
 #[test]

@@ -28,7 +28,12 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 fn every_input_and_the_version_are_part_of_the_key() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&folder).unwrap();
-    let keys = [key(1.0), key(1.0 + 1e-15), Key::new("double", 2).with("x", &1.0), Key::new("double", 1).with("z", &1.0)];
+    let keys = [
+        key(1.0),
+        key(1.0 + 1e-15),
+        Key::new("double", 2).with("x", &1.0),
+        Key::new("double", 1).with("z", &1.0),
+    ];
     for key in keys.iter().chain(&keys) {
         assert_eq!(double(&store, key, 1.0).unwrap(), 2.0);
     }
@@ -52,7 +57,9 @@ fn a_damaged_entry_is_recomputed() {
         bytes
     };
     let in_note = whole.windows(5).position(|word| word == b"reply").unwrap();
-    for damaged in [flipped(whole.len() - 1), flipped(in_note), whole[..200].to_vec(), vec![], other] {
+    for damaged in
+        [flipped(whole.len() - 1), flipped(in_note), whole[..200].to_vec(), vec![], other]
+    {
         let before = store.computed();
         fs::write(path, damaged).unwrap();
         assert_eq!(double(&store, &key(1.0), 1.0).unwrap(), 2.0);

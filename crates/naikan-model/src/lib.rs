@@ -48,6 +48,8 @@ pub use device::{Devices, Dtype, Placement, set_threads};
 pub use error::{Error, Result};
 pub use hooks::{Activations, At, Captures, Edit, Place, Site, Vectors};
 pub use model::Model;
-pub use run::{Decode, Derivative, Generation, Jacobian, JacobianPath, Reply, Run, Score, Stop};
+pub use run::{
+    Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, Reply, Run, Score, Stop,
+};
 pub use tch;
-pub use text::{ChatOptions, Message, Prompt, Text, Tokenizer};
+pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};

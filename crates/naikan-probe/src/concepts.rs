@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use faer::{Mat, MatRef};
-use naikan_io::{Bundle, Format};
+use naikan_io::{Array, Bundle, Format};
 use naikan_linalg::{AsMatrix, check_finite, dot_rows};
 
 use crate::embedding::check_width;
@@ -15,6 +15,8 @@ const FORMAT: Format = Format { kind: "concepts", version: 1 };
 pub struct Concepts {
     names: Vec<String>,
     vectors: Mat<f64>,
+    /// Taken off a subject before it is scored; zero unless the states were centred.
+    centre: Vec<f64>,
 }
 
 impl Concepts {
@@ -37,12 +39,13 @@ impl Concepts {
         Self::average_from(&vec![0.0; subjects.as_matrix().ncols()], subjects, labels)
     }
 
-    /// The input average after taking away the mean of all rows, which states share a lot of.
+    /// The input average after taking away the mean of all rows, which states share a lot of. It is
+    /// taken away from the subjects that are scored, too.
     pub fn centred_average(subjects: impl AsMatrix, labels: &[impl AsRef<str>]) -> Result<Self> {
         let rows = subjects.as_matrix();
         Labelled::new(rows, labels, 2)?;
         let mean: Vec<f64> = rows.col_iter().map(|c| c.sum() / rows.nrows() as f64).collect();
-        Self::average_from(&mean, rows, labels)
+        Self::average_from(&mean, rows, labels).map(|concepts| Self { centre: mean, ..concepts })
     }
 
     /// The mean of each label's rows, less `origin`.
@@ -71,7 +74,7 @@ impl Concepts {
             }
             row.iter_mut().for_each(|value| *value /= norm);
         }
-        Ok(Self { names, vectors })
+        Ok(Self { names, centre: vec![0.0; vectors.ncols()], vectors })
     }
 
     /// The labels, sorted.
@@ -98,8 +101,12 @@ impl Concepts {
 
     /// The dot product of each subject with each concept, `[subjects, concepts]`.
     pub fn scores(&self, subjects: impl AsMatrix) -> Result<Mat<f64>> {
-        check_finite("the matrix of subjects", subjects.as_matrix())?;
-        Ok(dot_rows(subjects.as_matrix(), self.vectors())?)
+        let rows = subjects.as_matrix();
+        check_finite("the matrix of subjects", rows)?;
+        check_width("the subjects' width", self.centre.len(), rows.ncols())?;
+        let centred =
+            Mat::from_fn(rows.nrows(), rows.ncols(), |i, j| rows[(i, j)] - self.centre[j]);
+        Ok(dot_rows(centred.as_ref(), self.vectors())?)
     }
 
     /// For each subject, the label with the largest dot product; the first such on a tie.
@@ -111,10 +118,11 @@ impl Concepts {
         Ok(scores.row_iter().map(|row| self.names[best(row)].as_str()).collect())
     }
 
-    /// Writes the tensor `vectors` and the note `names` to a safetensors file.
+    /// Writes the tensors `vectors` and `centre` and the note `names` to a safetensors file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut bundle = Bundle::default();
         stored::insert_matrix(&mut bundle, "vectors", self.vectors());
+        bundle.insert("centre", Array::vector(self.centre.clone()));
         bundle.insert_note("names", &self.names)?;
         Ok(bundle.save(path, FORMAT)?)
     }
@@ -125,6 +133,8 @@ impl Concepts {
         let (names, vectors) =
             (bundle.note::<Vec<String>>("names")?, stored::matrix(&bundle, "vectors")?);
         Labelled::new(vectors, &names, 1)?;
-        Ok(Self { names, vectors: vectors.to_owned() })
+        let centre = bundle.array("centre", 1)?.values().to_vec();
+        check_width("the centre's width", vectors.ncols(), centre.len())?;
+        Ok(Self { names, vectors: vectors.to_owned(), centre })
     }
 }

@@ -88,3 +88,10 @@ fn bad_input_is_named() {
     assert!(matches!(svm.fit(&rows, &["a"; 7]), Err(Error::TooFewClasses { found: 1, .. })));
     assert!(matches!(svm.with_c(0.0).fit(&rows, &labels), Err(Error::Penalty { .. })));
 }
+
+#[test]
+fn the_centred_average_ignores_what_all_states_share() {
+    let states = faer::mat![[100.0, 1.0], [102.0, -1.0]];
+    let concepts = Concepts::centred_average(&states, &["a", "b"]).unwrap();
+    assert_eq!(concepts.predict(&states).unwrap(), ["a", "b"]);
+}

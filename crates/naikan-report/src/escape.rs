@@ -41,7 +41,11 @@ pub(crate) fn latex(text: &str) -> String {
 
 /// A spreadsheet runs a cell that starts like a formula; a leading apostrophe stops it.
 pub(crate) fn spreadsheet(text: &str) -> String {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text.into() }
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text.into()
+    }
 }
 
 /// A name that is safe as part of a path.

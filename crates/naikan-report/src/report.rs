@@ -46,7 +46,9 @@ impl Report {
     /// Adds only a table's files, as for the numbers behind a figure.
     pub fn table_files(mut self, table: Table) -> Self {
         let name = escape::file_name(&table.name);
-        for (extension, text) in [("csv", table.to_csv()), ("md", table.to_markdown()), ("tex", table.to_latex())] {
+        for (extension, text) in
+            [("csv", table.to_csv()), ("md", table.to_markdown()), ("tex", table.to_latex())]
+        {
             self.files.insert(format!("tables/{name}.{extension}"), text);
         }
         self
@@ -54,7 +56,8 @@ impl Report {
 
     /// Adds a figure to the page, and as an SVG file.
     pub fn figure(mut self, figure: Figure) -> Self {
-        let (svg, title, note) = (figure.to_svg(), escape::xml(&figure.title), escape::xml(&figure.note));
+        let (svg, title, note) =
+            (figure.to_svg(), escape::xml(&figure.title), escape::xml(&figure.note));
         self.body += &format!("<h3>{title}</h3>\n{svg}<p class=\"note\">{note}</p>\n");
         self.files.insert(format!("figures/{}.svg", escape::file_name(&figure.name)), svg);
         self

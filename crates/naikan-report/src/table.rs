@@ -18,7 +18,13 @@ impl Table {
     /// An empty table. `name` is for its files.
     pub fn new(name: &str, title: &str, columns: &[impl AsRef<str>]) -> Self {
         let columns = columns.iter().map(|column| column.as_ref().into()).collect();
-        Self { name: name.into(), title: title.into(), note: String::new(), columns, rows: Vec::new() }
+        Self {
+            name: name.into(),
+            title: title.into(),
+            note: String::new(),
+            columns,
+            rows: Vec::new(),
+        }
     }
 
     /// Sets the text under it.
@@ -55,11 +61,16 @@ impl Table {
             number => number.to_string(),
         };
         let header = self.columns.iter().map(|column| escape(column)).collect();
-        [header].into_iter().chain(self.rows.iter().map(|row| row.iter().map(cell).collect())).collect()
+        [header]
+            .into_iter()
+            .chain(self.rows.iter().map(|row| row.iter().map(cell).collect()))
+            .collect()
     }
 
     fn alignments<'a>(&self, left: &'a str, right: &'a str) -> Vec<&'a str> {
-        (0..self.columns.len()).map(|column| if self.is_numeric(column) { right } else { left }).collect()
+        (0..self.columns.len())
+            .map(|column| if self.is_numeric(column) { right } else { left })
+            .collect()
     }
 
     /// CSV with numbers in full. A column of estimates becomes three: the value, `low` and `high`.
@@ -71,15 +82,23 @@ impl Table {
         let mut write = |cells: Vec<[String; 3]>| {
             let widths = with_intervals.iter().map(|&three| if three { 3 } else { 1 });
             // Writing to memory cannot fail.
-            writer.write_record(cells.iter().zip(widths).flat_map(|(cell, width)| &cell[..width])).ok();
+            writer
+                .write_record(cells.iter().zip(widths).flat_map(|(cell, width)| &cell[..width]))
+                .ok();
         };
-        write(self.columns.iter().map(|name| ["", " low", " high"].map(|end| escape::spreadsheet(name) + end)).collect());
+        write(
+            self.columns
+                .iter()
+                .map(|name| ["", " low", " high"].map(|end| escape::spreadsheet(name) + end))
+                .collect(),
+        );
         for row in &self.rows {
             let fields = |cell: &Cell| match cell {
                 Cell::Text(text) => [escape::spreadsheet(text), String::new(), String::new()],
                 _ => {
                     let (low, high) = cell.interval().unzip();
-                    [cell.value(), low, high].map(|number| number.map_or(String::new(), |n| n.to_string()))
+                    [cell.value(), low, high]
+                        .map(|number| number.map_or(String::new(), |n| n.to_string()))
                 }
             };
             write(row.iter().map(fields).collect());
@@ -89,7 +108,11 @@ impl Table {
 
     /// A GitHub-flavoured Markdown table, between its title and its note.
     pub fn to_markdown(&self) -> String {
-        let mut lines: Vec<String> = self.lines(escape::markdown).iter().map(|row| format!("| {} |", row.join(" | "))).collect();
+        let mut lines: Vec<String> = self
+            .lines(escape::markdown)
+            .iter()
+            .map(|row| format!("| {} |", row.join(" | ")))
+            .collect();
         lines.insert(1, format!("|{}|", self.alignments("---", "--:").join("|")));
         let (title, note) = (escape::markdown(&self.title), escape::markdown(&self.note));
         format!("**{title}**\n\n{}\n\n{note}", lines.join("\n")).trim_end().to_owned() + "\n"
@@ -97,7 +120,8 @@ impl Table {
 
     /// A `table` environment, which needs the booktabs package.
     pub fn to_latex(&self) -> String {
-        let mut lines: Vec<String> = self.lines(escape::latex).iter().map(|row| row.join(" & ") + r" \\").collect();
+        let mut lines: Vec<String> =
+            self.lines(escape::latex).iter().map(|row| row.join(" & ") + r" \\").collect();
         lines.insert(1, r"\midrule".into());
         let caption = escape::latex(format!("{}. {}", self.title, self.note).trim_end());
         format!(
@@ -112,12 +136,18 @@ impl Table {
         let classes = self.alignments("", r#" class="number""#);
         let row = |(index, cells): (usize, &Vec<String>)| {
             let tag = if index == 0 { "th" } else { "td" };
-            let cells: String = cells.iter().zip(&classes).map(|(cell, class)| format!("<{tag}{class}>{cell}</{tag}>")).collect();
+            let cells: String = cells
+                .iter()
+                .zip(&classes)
+                .map(|(cell, class)| format!("<{tag}{class}>{cell}</{tag}>"))
+                .collect();
             format!("<tr>{cells}</tr>\n")
         };
         let rows: String = self.lines(escape::xml).iter().enumerate().map(row).collect();
         let (title, note) = (escape::xml(&self.title), escape::xml(&self.note));
-        format!("<h3>{title}</h3>\n<div class=\"wide\"><table>\n{rows}</table></div>\n<p class=\"note\">{note}</p>\n")
+        format!(
+            "<h3>{title}</h3>\n<div class=\"wide\"><table>\n{rows}</table></div>\n<p class=\"note\">{note}</p>\n"
+        )
     }
 }
 
@@ -125,7 +155,12 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines = self.lines(escape::plain);
         let widths: Vec<(usize, bool)> = (0..self.columns.len())
-            .map(|column| (lines.iter().map(|line| line[column].width()).max().unwrap_or(0), self.is_numeric(column)))
+            .map(|column| {
+                (
+                    lines.iter().map(|line| line[column].width()).max().unwrap_or(0),
+                    self.is_numeric(column),
+                )
+            })
             .collect();
         writeln!(f, "{}", escape::plain(&self.title))?;
         for line in &lines {

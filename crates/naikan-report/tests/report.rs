@@ -18,19 +18,36 @@ fn a_table_in_each_format() {
         table.to_csv(),
         "Name,n,Score,Score low,Score high\n東京,12,0.125,0.1,0.5\n\"'=1|<script>\\x{&}\"\"%\n\",,-0.5,,\n"
     );
-    assert!(table.to_markdown().contains("|---|--:|--:|\n| 東京 | 12 | 0.12 [0.10, 0.50] |\n| =1\\|\\<script\\>\\\\x{\\&}\"%  | – |"));
-    assert!(table.to_latex().contains(r#"=1\textbar{}\textless{}script\textgreater{}\textbackslash{}x\{\&\}"\%  & -- & -0.50 \\"#));
+    assert!(table.to_markdown().contains(
+        "|---|--:|--:|\n| 東京 | 12 | 0.12 [0.10, 0.50] |\n| =1\\|\\<script\\>\\\\x{\\&}\"%  | – |"
+    ));
+    assert!(table.to_latex().contains(
+        r#"=1\textbar{}\textless{}script\textgreater{}\textbackslash{}x\{\&\}"\%  & -- & -0.50 \\"#
+    ));
     // A wide character takes two columns.
     assert!(table.to_string().contains(&format!("  東京{}12  0.12", " ".repeat(17))));
 }
 
 #[test]
 fn the_page_and_its_figures_hold_no_markup_from_names_and_need_no_network() {
-    let series = || vec![Series::new(HOSTILE, [Cell::estimate(0.5, 0.2, 0.9), Cell::Missing, f64::NAN.into()])];
-    let panels = [Panel::lines, Panel::bars, Panel::heat_map].map(|panel| panel(HOSTILE, &[HOSTILE; 3], series()));
-    let figure = panels.into_iter().fold(Figure::new("f", HOSTILE).with_note(HOSTILE), |f, p| f.panel(p.with_axes(HOSTILE, HOSTILE)));
-    let files = Report::new(HOSTILE).heading(HOSTILE).paragraph(HOSTILE).table(table()).figure(figure).files();
-    assert_eq!(Vec::from_iter(files.keys()), ["figures/f.svg", "report.html", "tables/___t.csv", "tables/___t.md", "tables/___t.tex"]);
+    let series = || {
+        vec![Series::new(HOSTILE, [Cell::estimate(0.5, 0.2, 0.9), Cell::Missing, f64::NAN.into()])]
+    };
+    let panels = [Panel::lines, Panel::bars, Panel::heat_map]
+        .map(|panel| panel(HOSTILE, &[HOSTILE; 3], series()));
+    let figure = panels.into_iter().fold(Figure::new("f", HOSTILE).with_note(HOSTILE), |f, p| {
+        f.panel(p.with_axes(HOSTILE, HOSTILE))
+    });
+    let files = Report::new(HOSTILE)
+        .heading(HOSTILE)
+        .paragraph(HOSTILE)
+        .table(table())
+        .figure(figure)
+        .files();
+    assert_eq!(
+        Vec::from_iter(files.keys()),
+        ["figures/f.svg", "report.html", "tables/___t.csv", "tables/___t.md", "tables/___t.tex"]
+    );
     for text in [&files["report.html"], &files["figures/f.svg"]] {
         assert!(text.contains("&#60;script&#62;") && text.contains(">0.50</text>"));
         assert!(["<script", "NaN", "src=", "href="].iter().all(|bad| !text.contains(bad)));

@@ -1,7 +1,7 @@
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use naikan_model::{Devices, Dtype, Model, Placement};
+use naikan_model::{ChatOptions, Checkpoint, Devices, Dtype, Model, Placement, Prompt, PromptFile};
 use serde::{Deserialize, Serialize};
 
 /// The model that commands use unless told otherwise.
@@ -45,6 +45,38 @@ impl ModelFlags {
     pub fn load(&self) -> naikan_model::Result<Model> {
         self.limit_threads();
         Model::load(self.name(), &self.placement())
+    }
+}
+
+/// The flags of every command that reads a file of prompts.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct PromptFlags {
+    /// A prompt a line, or JSONL with `prompt`, `messages` or `ids`
+    #[arg(long, value_name = "FILE")]
+    pub prompts: PathBuf,
+    /// Put each prompt in the model's chat format, as the user's turn
+    #[arg(long)]
+    pub chat: bool,
+    /// A Jinja file to use in place of the model's chat template
+    #[arg(long, value_name = "FILE")]
+    pub chat_template: Option<PathBuf>,
+    /// The chat template's enable_thinking [default: unset]
+    #[arg(long, value_name = "true|false")]
+    pub thinking: Option<bool>,
+}
+
+impl PromptFlags {
+    /// Reads and encodes the prompts, and only then loads the model.
+    pub fn load(&self, model: &ModelFlags) -> naikan_model::Result<(Vec<Prompt>, Model)> {
+        let mut options = ChatOptions::default().with_thinking(self.thinking);
+        if let Some(path) = &self.chat_template {
+            options = options.with_template(naikan_io::read_text(path)?);
+        }
+        let file = PromptFile::read(&self.prompts)?.with_chat(self.chat).with_options(options);
+        model.limit_threads();
+        let checkpoint = Checkpoint::open(model.name())?;
+        Ok((file.encode(&checkpoint)?, checkpoint.load(&model.placement())?))
     }
 }
 

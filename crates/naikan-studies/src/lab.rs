@@ -40,7 +40,8 @@ pub(crate) struct Lab {
 impl Lab {
     pub(crate) fn open(name: &str, flags: &StudyFlags) -> Result<Self> {
         flags.model.limit_threads();
-        let store = Store::open(flags.store.clone().unwrap_or_else(|| cache_folder().join("store")))?;
+        let store =
+            Store::open(flags.store.clone().unwrap_or_else(|| cache_folder().join("store")))?;
         let (checkpoint, placement) = (Checkpoint::open(name)?, flags.model.placement());
         let architecture = checkpoint.architecture();
         let (devices, dtype) = placement.resolve(architecture)?;

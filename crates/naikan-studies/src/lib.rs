@@ -21,5 +21,5 @@ mod output;
 mod random;
 
 pub use error::{Error, Result};
-pub use flags::{DEFAULT_MODEL, ModelFlags, Preset, StudyFlags};
+pub use flags::{DEFAULT_MODEL, ModelFlags, Preset, PromptFlags, StudyFlags};
 pub use lab::ModelInfo;

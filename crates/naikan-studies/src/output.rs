@@ -26,13 +26,15 @@ impl Output<'_> {
     /// `fields` differ.
     pub(crate) fn check(&self, fields: &Value) -> Result<()> {
         let folder = self.folder.unwrap_or(Path::new("runs"));
-        fs::create_dir_all(folder).map_err(|cause| naikan_io::Error::Write { path: folder.into(), cause })?;
+        fs::create_dir_all(folder)
+            .map_err(|cause| naikan_io::Error::Write { path: folder.into(), cause })?;
         let path = folder.join(RESULTS);
         if self.folder.is_none() || self.overwrite || !path.exists() {
             return Ok(());
         }
         let earlier: Value = read_json(&path).unwrap_or_default();
-        let same = fields.as_object().into_iter().flatten().all(|(name, value)| earlier[name] == *value);
+        let same =
+            fields.as_object().into_iter().flatten().all(|(name, value)| earlier[name] == *value);
         same.then_some(()).ok_or(Error::WouldOverwrite { path })
     }
 
@@ -40,17 +42,25 @@ impl Output<'_> {
     /// last, so a folder that has it is complete.
     pub(crate) fn write(&self, files: &BTreeMap<String, String>) -> Result<PathBuf> {
         let folder = self.folder.map_or_else(|| self.next_free(), |folder| Ok(folder.into()))?;
-        let differs = |name: &&String| fs::read(folder.join(name)).is_ok_and(|old| old != files[*name].as_bytes());
+        let differs = |name: &&String| {
+            fs::read(folder.join(name)).is_ok_and(|old| old != files[*name].as_bytes())
+        };
         if let Some(name) = files.keys().find(differs).filter(|_| !self.overwrite) {
             return Err(Error::WouldOverwrite { path: folder.join(name) });
         }
         let earlier: Vec<String> = read_json(folder.join(LISTING)).unwrap_or_default();
-        let (results, others): (Vec<_>, Vec<_>) = files.iter().partition(|(name, _)| *name == RESULTS);
+        let (results, others): (Vec<_>, Vec<_>) =
+            files.iter().partition(|(name, _)| *name == RESULTS);
         for (name, text) in others.into_iter().chain(results) {
             write_atomic(folder.join(name), text)?;
         }
-        let inside = |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        for stale in earlier.iter().filter(|name| self.overwrite && inside(name) && !files.contains_key(*name)) {
+        let inside = |name: &String| {
+            Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        for stale in earlier
+            .iter()
+            .filter(|name| self.overwrite && inside(name) && !files.contains_key(*name))
+        {
             fs::remove_file(folder.join(stale)).ok();
         }
         naikan_io::write_json(folder.join(LISTING), &Vec::from_iter(files.keys()))?;

@@ -18,5 +18,6 @@ pub(crate) fn shuffled<T>(items: impl IntoIterator<Item = T>, rng: &mut ChaCha8R
 /// The first of each group, then the second of each, and so on.
 pub(crate) fn in_turn<T: Clone>(groups: &[Vec<T>]) -> impl Iterator<Item = T> {
     let longest = groups.iter().map(Vec::len).max().unwrap_or(0);
-    (0..longest).flat_map(move |turn| groups.iter().filter_map(move |group| group.get(turn).cloned()))
+    (0..longest)
+        .flat_map(move |turn| groups.iter().filter_map(move |group| group.get(turn).cloned()))
 }

@@ -10,7 +10,11 @@ use crate::{Domain, Error, Hierarchy, Result};
 /// Name, tree and test branches.
 const WRITTEN: [(&str, &str, [&str; 2]); 3] = [
     ("people", include_str!("../../datasets/trees/people.json"), ["artist", "athlete"]),
-    ("organisations", include_str!("../../datasets/trees/organisations.json"), ["company", "school"]),
+    (
+        "organisations",
+        include_str!("../../datasets/trees/organisations.json"),
+        ["company", "school"],
+    ),
     ("organisms", include_str!("../../datasets/trees/organisms.json"), ["bird", "mammal"]),
 ];
 
@@ -23,8 +27,14 @@ impl Domain {
             .with_source("bundled; facts from GeoNames (CC BY 4.0) and UN M49");
         let mut domains = vec![places.with_test_branches(&["Africa", "Asia"])?];
         for (name, text, test) in WRITTEN {
-            let tree = json::paths(text).and_then(Hierarchy::from_paths).map_err(|e| Error::invalid(name, e))?;
-            domains.push(Self::new(name, &tree).with_source("bundled; model-written").with_test_branches(&test)?);
+            let tree = json::paths(text)
+                .and_then(Hierarchy::from_paths)
+                .map_err(|e| Error::invalid(name, e))?;
+            domains.push(
+                Self::new(name, &tree)
+                    .with_source("bundled; model-written")
+                    .with_test_branches(&test)?,
+            );
         }
         Ok(domains)
     }

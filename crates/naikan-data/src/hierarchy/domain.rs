@@ -45,12 +45,16 @@ impl Domain {
 
     /// Tests on these branches and trains on the others, of which there must be one.
     pub fn with_test_branches(self, branches: &[impl AsRef<str>]) -> Result<Self> {
-        let test: BTreeSet<String> = branches.iter().map(|name| naikan_io::tidy(name.as_ref())).collect();
+        let test: BTreeSet<String> =
+            branches.iter().map(|name| naikan_io::tidy(name.as_ref())).collect();
         let triples = self.relations.iter().flat_map(Relation::triples);
         let all: BTreeSet<&String> = triples.map(|triple| &triple.branch).collect();
         if let Some(unknown) = test.iter().find(|name| !all.contains(name)) {
             let some = Vec::from_iter(all.iter().take(12));
-            return Err(Error::invalid(&self.name, format!("no branch `{unknown}`; it has {some:?}")));
+            return Err(Error::invalid(
+                &self.name,
+                format!("no branch `{unknown}`; it has {some:?}"),
+            ));
         } else if test.is_empty() || test.len() == all.len() {
             return Err(Error::invalid(&self.name, "testing and training each need a branch"));
         }

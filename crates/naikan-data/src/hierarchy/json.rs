@@ -17,7 +17,8 @@ enum Json {
 }
 
 pub(super) fn paths(text: &str) -> Result<Vec<Located>, String> {
-    let json = serde_json::from_str(text).map_err(|error| format!("not a tree in JSON: {error}"))?;
+    let json =
+        serde_json::from_str(text).map_err(|error| format!("not a tree in JSON: {error}"))?;
     let mut paths = Vec::new();
     walk(&json, &[], &mut paths)?;
     Ok(paths)
@@ -37,15 +38,22 @@ fn walk(json: &Json, above: &[String], paths: &mut Vec<Located>) -> Result<(), S
         Json::Name(name) => node(name, &Json::Nothing),
         Json::List(items) => items.iter().try_for_each(|item| walk(item, above, paths)),
         Json::Object(entries) => {
-            let field = |name: &str| entries.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|e| &e.1);
+            let field = |name: &str| {
+                entries.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|e| &e.1)
+            };
             match (field("name"), field("children"), field("parent")) {
-                (.., Some(Json::Name(_) | Json::Nothing)) => {
-                    Err("these are records with a `parent` field; save them as a child,parent table".into())
-                }
-                (Some(Json::Name(name)), children, _) if entries.len() == 1 + usize::from(children.is_some()) => {
+                (.., Some(Json::Name(_) | Json::Nothing)) => Err(
+                    "these are records with a `parent` field; save them as a child,parent table"
+                        .into(),
+                ),
+                (Some(Json::Name(name)), children, _)
+                    if entries.len() == 1 + usize::from(children.is_some()) =>
+                {
                     node(name, children.unwrap_or(&Json::Nothing))
                 }
-                (Some(Json::Name(name)), ..) => Err(format!("`{name}` has fields other than `name` and `children`")),
+                (Some(Json::Name(name)), ..) => {
+                    Err(format!("`{name}` has fields other than `name` and `children`"))
+                }
                 _ => entries.iter().try_for_each(|(name, below)| node(name, below)),
             }
         }
@@ -76,10 +84,14 @@ impl<'de> Visitor<'de> for Reader {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Json::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Json::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Json::Object)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Json::Object)
     }
 }

@@ -86,7 +86,9 @@ impl Hierarchy {
         }
         let subtrees: Vec<&str> = tree.subtrees().into_iter().collect();
         if subtrees.len() < 2 {
-            let first = paths.iter().find(|path| path.names.iter().any(|name| subtrees.contains(&name.as_str())));
+            let first = paths
+                .iter()
+                .find(|path| path.names.iter().any(|name| subtrees.contains(&name.as_str())));
             return Err(format!(
                 "{}too few subtrees to split: training and testing need 2 nodes under the root `{}` \
                  that have children, and there {}",

@@ -61,14 +61,19 @@ impl Domain {
         let roots = ["", "hierarchical_data", "linear-hierarchical-encoding/hierarchical_data"];
         for root in roots.map(|root| path.join(root)) {
             let present = LAYOUTS.iter().filter(|layout| root.join(layout.folder).is_dir());
-            let domains = present.map(|layout| layout.read(&root, form)).collect::<Result<Vec<_>>>()?;
+            let domains =
+                present.map(|layout| layout.read(&root, form)).collect::<Result<Vec<_>>>()?;
             if !domains.is_empty() {
                 return Ok(domains);
             }
         }
         let files = json_files(path, 2)?;
         if files.is_empty() || form == Released::Splits {
-            let sought = if files.is_empty() { "hierarchical_data folder or relation file" } else { "released splits" };
+            let sought = if files.is_empty() {
+                "hierarchical_data folder or relation file"
+            } else {
+                "released splits"
+            };
             return Err(Error::invalid(path.display(), format!("no {sought} here")));
         }
         files.iter().map(|file| flat(file)).collect()
@@ -82,11 +87,20 @@ impl Layout {
         let credit = PublicSet::named("linear-hierarchical-encoding")?.credit;
         let mut domain = Domain::new(self.name, &tree)
             .with_template(if self.name == "places" { "{} is part of" } else { "{} is a" })
-            .with_source(&format!("the {} released by {credit}", if form == Released::Trees { "tree" } else { "splits" }))
+            .with_source(&format!(
+                "the {} released by {credit}",
+                if form == Released::Trees { "tree" } else { "splits" }
+            ))
             .with_test_branches(&self.test)?;
         if form == Released::Splits {
-            let folder = folder.join("lm_filtered/meta-llama/Llama-3.1-8B/branch_splits/lrc_ex").join(self.splits);
-            domain.relations = domain.relations.iter().map(|r| self.split(&folder, &tree, r.depth())).collect::<Result<_>>()?;
+            let folder = folder
+                .join("lm_filtered/meta-llama/Llama-3.1-8B/branch_splits/lrc_ex")
+                .join(self.splits);
+            domain.relations = domain
+                .relations
+                .iter()
+                .map(|r| self.split(&folder, &tree, r.depth()))
+                .collect::<Result<_>>()?;
         }
         Ok(domain)
     }
@@ -96,15 +110,31 @@ impl Layout {
         let mut branches = HashMap::<_, BTreeSet<&str>>::new();
         for node in tree.at(depth) {
             let name = |node: usize| tree.nodes[node].name.as_str();
-            branches.entry((node.name.clone(), name(node.parent).to_owned())).or_default().insert(name(node.branch));
+            branches
+                .entry((node.name.clone(), name(node.parent).to_owned()))
+                .or_default()
+                .insert(name(node.branch));
         }
         let mut triples = Vec::new();
         for (side, is_test) in [("train", false), ("test", true)] {
-            let path = folder.join(format!("{}_depth{depth}_to_depth{}_{side}.json", self.splits, depth - 1));
+            let path = folder.join(format!(
+                "{}_depth{depth}_to_depth{}_{side}.json",
+                self.splits,
+                depth - 1
+            ));
             for Sample { subject, object } in read_json::<RelationFile>(&path)?.samples {
                 let pair = (tidy(&subject), tidy(&object));
-                let branch = branches.get(&pair).into_iter().flatten().find(|b| self.test.contains(b) == is_test);
-                let problem = || Error::invalid(path.display(), format!("{pair:?} is in no {side} branch of the tree"));
+                let branch = branches
+                    .get(&pair)
+                    .into_iter()
+                    .flatten()
+                    .find(|b| self.test.contains(b) == is_test);
+                let problem = || {
+                    Error::invalid(
+                        path.display(),
+                        format!("{pair:?} is in no {side} branch of the tree"),
+                    )
+                };
                 triples.push(Triple::new(&pair.0, &pair.1, branch.ok_or_else(problem)?, 0.0));
             }
         }
@@ -127,8 +157,10 @@ fn flat(path: &Path) -> Result<Domain> {
     if tree.subtrees().len() < 2 {
         return Err(invalid("too few subtrees to split: it needs 2 different objects".into()));
     }
-    let template = file.prompt_templates.first().ok_or_else(|| invalid("it has no prompt template".into()))?;
-    let source = format!("a relation file in the format of {}", PublicSet::named("relations")?.credit);
+    let template =
+        file.prompt_templates.first().ok_or_else(|| invalid("it has no prompt template".into()))?;
+    let source =
+        format!("a relation file in the format of {}", PublicSet::named("relations")?.credit);
     Ok(Domain::new(&name, &tree).with_template(template).with_source(&source))
 }
 

@@ -13,8 +13,11 @@ const PARENT: [&str; 4] = ["parent", "parentname", "親", "object"];
 
 pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
     let edge_header = rows.iter().take(20).enumerate().find_map(|(index, row)| {
-        let letters = |cell: &String| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        let column = |names: &[&str]| names.iter().find_map(|name| row.cells.iter().position(|cell| letters(cell) == *name));
+        let letters =
+            |cell: &String| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let column = |names: &[&str]| {
+            names.iter().find_map(|name| row.cells.iter().position(|cell| letters(cell) == *name))
+        };
         Some((index, column(&CHILD)?, column(&PARENT)?))
     });
     if let Some((header, child, parent)) = edge_header {
@@ -28,7 +31,10 @@ pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
          separated by commas, semicolons or tabs",
     )?;
     if let Some(row) = rows[..header].iter().find(|row| filled(row) > 2) {
-        return Err(format!("row {} has more cells than row {}; is a comma not quoted?", rows[header].line, row.line));
+        return Err(format!(
+            "row {} has more cells than row {}; is a comma not quoted?",
+            rows[header].line, row.line
+        ));
     }
     from_levels(&rows[header], &below(&rows, header))
 }
@@ -43,14 +49,24 @@ fn below(rows: &[Row], header: usize) -> Vec<&Row> {
 }
 
 fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
-    let column = |index: usize| rows.iter().map(move |row| &row.cells[index]).filter(|cell| !cell.is_empty());
-    let numeric = |index| column(index).next().is_some() && column(index).all(|cell| cell.parse::<f64>().is_ok());
+    let column = |index: usize| {
+        rows.iter().map(move |row| &row.cells[index]).filter(|cell| !cell.is_empty())
+    };
+    let numeric = |index| {
+        column(index).next().is_some() && column(index).all(|cell| cell.parse::<f64>().is_ok())
+    };
     // pandas and R put row numbers first, under no name.
     let first = usize::from(header.cells[0].is_empty() && numeric(0));
     if let Some(index) = (first..header.cells.len()).find(|&index| numeric(index)) {
-        return Err(format!("column `{}` holds numbers, and every column is a level; remove it", header.cells[index]));
+        return Err(format!(
+            "column `{}` holds numbers, and every column is a level; remove it",
+            header.cells[index]
+        ));
     } else if column(first).any(|cell| *cell == header.cells[first]) {
-        return Err(format!("row {} looks like data; put a header above it that names the levels", header.line));
+        return Err(format!(
+            "row {} looks like data; put a header above it that names the levels",
+            header.line
+        ));
     }
 
     let mut paths: Vec<Located> = Vec::new();
@@ -66,15 +82,19 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
             None => return Err(format!("row {line}: a level is empty, and a deeper one is not")),
         };
         for (level, pair) in names.windows(2).enumerate() {
-            let (parent, earlier) = parents.entry((level, pair[1].clone())).or_insert((pair[0].clone(), line));
+            let (parent, earlier) =
+                parents.entry((level, pair[1].clone())).or_insert((pair[0].clone(), line));
             if *parent != pair[0] {
                 let problem = two_parents(&pair[1], (parent, *earlier), (&pair[0], line));
-                return Err(format!("{problem}. Columns run from the root on the left to the leaves"));
+                return Err(format!(
+                    "{problem}. Columns run from the root on the left to the leaves"
+                ));
             }
         }
         paths.push(Located { names, line: Some(line) });
     }
-    let has_children: BTreeSet<&String> = paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
+    let has_children: BTreeSet<&String> =
+        paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
     match paths.iter().find(|path| !has_children.contains(&path.names[0])) {
         Some(alone) => Err(stray(alone.line.unwrap_or(0), &alone.names[0])),
         None => Ok(paths),
@@ -83,7 +103,8 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
 
 fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>> {
     // R and databases write these for the root's parent.
-    let is_blank = |name: &str| ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name);
+    let is_blank =
+        |name: &str| ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name);
     let children: BTreeSet<&str> = rows.iter().map(|row| row.cells[child].as_str()).collect();
     let mut parents: HashMap<&str, (Option<&str>, usize)> = HashMap::new();
     for row in rows {
@@ -103,7 +124,10 @@ fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>
         let mut names = vec![row.cells[child].clone()];
         while let Some(&(Some(above), line)) = parents.get(names[names.len() - 1].as_str()) {
             if let Some(start) = names.iter().position(|name| name == above) {
-                return Err(format!("row {line}: a cycle: {} > {above}", names[start..].join(" > ")));
+                return Err(format!(
+                    "row {line}: a cycle: {} > {above}",
+                    names[start..].join(" > ")
+                ));
             } else if names.len() > MAX_DEPTH {
                 break;
             }
@@ -112,18 +136,24 @@ fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>
         names.reverse();
         paths.push(Located { names, line: Some(row.line) });
     }
-    let tops: BTreeSet<&String> = paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
+    let tops: BTreeSet<&String> =
+        paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
     if let Some(alone) = paths.iter().find(|path| !tops.contains(&path.names[0])) {
         return Err(stray(alone.line.unwrap_or(0), &alone.names[0]));
     } else if tops.len() > 1 {
         let some = Vec::from_iter(tops.iter().take(12));
-        warn(format!("{some:?} have no parent, so they are the branches; check for a misspelt name"));
+        warn(format!(
+            "{some:?} have no parent, so they are the branches; check for a misspelt name"
+        ));
     }
     Ok(paths)
 }
 
 fn two_parents(name: &str, first: (&str, usize), second: (&str, usize)) -> String {
-    format!("row {}: `{name}` has two parents, `{}` here and `{}` in row {}", second.1, second.0, first.0, first.1)
+    format!(
+        "row {}: `{name}` has two parents, `{}` here and `{}` in row {}",
+        second.1, second.0, first.0, first.1
+    )
 }
 
 fn stray(line: usize, name: &str) -> String {

@@ -1,4 +1,4 @@
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::batch::{Layout, visible};
 use super::linear::push;
@@ -61,20 +61,38 @@ impl Attention {
             let pattern = visit(Site::Scores(layer), scores)?.f_softmax(-1, None)?;
             self.per_group(&like(&visit(Site::Pattern(layer), pattern)?, &v)?, &v)?
         } else {
-            let (scale, grouped) = (self.spec.score_scale, self.heads != self.kv_heads);
-            Tensor::f_scaled_dot_product_attention(
-                &q,
-                &k,
-                &v,
-                Some(&mask),
-                0.0,
-                false,
-                scale,
-                grouped,
-            )?
+            self.fused(&q, &k, &v, &mask)?
         };
         let mixed = hooks.visit(Site::HeadOut(layer), layout.pack(&mixed)?)?;
         self.out.forward(&mixed.f_flatten(1, 2)?)
+    }
+
+    /// Attention by libtorch's fused kernels.
+    fn fused(&self, q: &Tensor, k: &Tensor, v: &Tensor, mask: &Tensor) -> Result<Tensor> {
+        let attend = |q: &Tensor, k: &Tensor, v: &Tensor, grouped: bool| {
+            Tensor::f_scaled_dot_product_attention(
+                q,
+                k,
+                v,
+                Some(mask),
+                0.0,
+                false,
+                self.spec.score_scale,
+                grouped,
+            )
+        };
+        let (rows, _, columns, n) = q.size4()?;
+        let group = self.heads / self.kv_heads;
+        Ok(if columns == 1 {
+            // A group's heads have one mask, so they can stand as its queries and read its keys once.
+            attend(&q.f_reshape([rows, self.kv_heads, group, n])?, k, v, false)?.f_reshape_as(q)?
+        } else if group == 1 || q.device() == Device::Cpu {
+            attend(q, k, v, group > 1)?
+        } else {
+            // CUDA's memory-saving kernel takes a mask but not grouped heads.
+            let repeat = |x: &Tensor| x.f_repeat_interleave_self_int(group, 1, None);
+            attend(q, &repeat(k)?, &repeat(v)?, false)?
+        })
     }
 
     /// Queries, keys and values, `[tokens, heads, head_dim]`.

@@ -128,6 +128,11 @@ impl At {
         })
     }
 
+    /// Whether it can be several tokens of a prompt.
+    pub(crate) fn is_stretch(&self) -> bool {
+        matches!(self, Self::All | Self::Prompt | Self::Span(_) | Self::Predicting(_))
+    }
+
     /// The positions of a hook that waits for a text, if `reply`, which ends at `position`, has it.
     pub(crate) fn found_in(&self, reply: &str, position: usize) -> Option<Range<usize>> {
         match self {

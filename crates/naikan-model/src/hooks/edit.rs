@@ -91,7 +91,8 @@ impl Edit {
 
     /// Any function from `[tokens, …]` to the same shape. It is called once for each batch and
     /// generation step, with the tokens of many prompts, so it should treat each row on its own.
-    /// Use tch's `f_` methods, which return errors where the others panic.
+    /// The tensor is on the site's device, in the model's type or, for attention maps, in at least
+    /// f32. Use tch's `f_` methods, which return errors where the others panic.
     pub fn with(
         change: impl Fn(&Tensor, &[Place]) -> std::result::Result<Tensor, TchError> + 'static,
     ) -> Self {
@@ -177,10 +178,14 @@ impl Edit {
         let given = table.values.size().split_off(1);
         let width = given.iter().product::<i64>() as usize;
         if site.hidden().is_some() {
-            let is_map =
-                table.positions.is_some() && given.len() == 2 && given[0] as usize == shape[0];
-            return is_map.then_some(()).ok_or(
-                "an attention map has no fixed width, so it takes only patches of maps".into(),
+            let same_queries = |starts: &[usize]| {
+                ranges.iter().zip(starts.iter().cycle()).all(|(range, &start)| range.start == start)
+            };
+            let fits = (table.origin.as_ref())
+                .is_some_and(|(from, starts)| from.is_like(site) && same_queries(starts));
+            return (fits && given[0] as usize == shape[0]).then_some(()).ok_or(
+                "an attention map has no fixed width, so it takes only a patch of the same kind of map, \
+                 from the same positions".into(),
             );
         }
         if width != shape.iter().product::<usize>() && !(self.head.is_some() && width == shape[1]) {

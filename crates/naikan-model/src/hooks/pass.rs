@@ -75,12 +75,12 @@ impl<'a> PassHooks<'a> {
         !self.active(site).is_empty()
     }
 
-    /// Lets only the tokens `read`, and those captured there, reach `site`. Returns them in order.
+    /// Lets only the tokens `read`, and those captured or tracked there, reach `site`. Returns them in order.
     pub(crate) fn narrow(&mut self, site: Site, read: &[usize]) -> Vec<usize> {
         let active = self.active(site);
-        let captures = active.iter().filter(|&&hook| self.hooks[hook].captures());
+        let returned = active.iter().filter(|&&hook| self.hooks[hook].edit().is_none());
         let mut tokens = read.to_vec();
-        tokens.extend(captures.flat_map(|&hook| &self.selected[hook]).map(|token| token.index));
+        tokens.extend(returned.flat_map(|&hook| &self.selected[hook]).map(|token| token.index));
         tokens.sort_unstable();
         tokens.dedup();
         for hook in active {

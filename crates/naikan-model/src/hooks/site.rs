@@ -71,6 +71,15 @@ impl Site {
         [Self::Embed].into_iter().chain(blocks).chain([Self::FinalNorm, Self::Logits])
     }
 
+    /// The site that `text` names, or with a name alone, such as `resid_post`, that site in every
+    /// block of a model with this many layers.
+    pub fn named(text: &str, layers: usize) -> Result<Vec<Self>> {
+        match IN_BLOCK.iter().find(|(name, _)| *name == text.trim()) {
+            Some((_, site)) => Ok((0..layers).map(site).collect()),
+            None => Ok(vec![text.parse()?]),
+        }
+    }
+
     /// The block that it is in, if any.
     pub fn layer(self) -> Option<usize> {
         use Site::*;
@@ -109,6 +118,23 @@ impl Site {
             Self::Scores(_) => Some(f64::NEG_INFINITY),
             Self::Pattern(_) => Some(0.0),
             _ => None,
+        }
+    }
+
+    /// Whether the two differ at most in their block.
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+
+    /// The first site at which a change to one token here can affect later tokens.
+    pub(crate) fn seen_by_later_tokens(self, layers: usize) -> Option<Self> {
+        match self {
+            Self::Embed => Some(Self::Scores(0)),
+            Self::ResidPre(layer) | Self::Key(layer) => Some(Self::Scores(layer)),
+            Self::Value(layer) => Some(Self::HeadOut(layer)),
+            _ => {
+                self.layer().map(|layer| layer + 1).filter(|&next| next < layers).map(Self::Scores)
+            }
         }
     }
 

@@ -1,12 +1,14 @@
 use std::ops::Range;
+use std::path::Path;
 use std::rc::Rc;
 
 use faer::{Mat, MatRef};
+use naikan_io::TensorReader;
 use tch::{Device, Kind, Tensor};
 
 use super::pass::Selected;
 use crate::tensors::{all_finite, indices, resize_last};
-use crate::{Activations, Result};
+use crate::{Activations, Result, Site};
 
 /// The vectors of an [`Edit`](crate::Edit): one for all prompts, or one for each.
 ///
@@ -20,9 +22,38 @@ pub(super) struct Table {
     pub(super) values: Tensor,
     /// For a patch, the rows of each prompt: one for each position.
     pub(super) positions: Option<Vec<Range<usize>>>,
+    /// For a patch, its site and where it began in each prompt.
+    pub(super) origin: Option<(Site, Vec<usize>)>,
 }
 
 impl Vectors {
+    /// Reads a safetensors file whose tensors are named after their sites, as a [`Dump`](crate::Dump)'s
+    /// are. With a `site`, the file has one tensor of any name, or one of that site's name.
+    pub fn read(path: impl AsRef<Path>, site: Option<Site>) -> Result<Vec<(Site, Self)>> {
+        let mut file = TensorReader::open(path.as_ref())?;
+        let refuse = |problem: String| naikan_io::Error::content(path.as_ref(), problem);
+        let named = match (site, file.names().as_slice()) {
+            (_, []) => return Err(refuse("it holds no tensor".into()).into()),
+            (Some(site), [only]) => vec![(site, only.clone())],
+            (Some(site), _) => vec![(site, site.to_string())],
+            (None, names) => {
+                let unnamed = |name| {
+                    refuse(format!("`{name}` is not a site's name, so say which site it is for"))
+                };
+                let named = names
+                    .iter()
+                    .map(|name| Ok((name.parse().map_err(|_| unnamed(name))?, name.clone())));
+                named.collect::<Result<_>>()?
+            }
+        };
+        let read = |(site, name): (Site, String)| {
+            let array = file.read(&name)?;
+            let shape: Vec<i64> = array.shape().iter().map(|&size| size as i64).collect();
+            Ok((site, Self::from(&Tensor::f_from_slice(array.values())?.f_view(shape.as_slice())?)))
+        };
+        named.into_iter().map(read).collect()
+    }
+
     /// A failure is kept until the run, so that building an edit needs no `?`.
     fn new(table: Result<Table>) -> Self {
         Self(Rc::new(table.map_err(|error| error.to_string())))
@@ -35,7 +66,7 @@ impl Vectors {
             if !all_finite(&values)? {
                 return Err(crate::Error::request("its vectors hold NaN or infinity"));
             }
-            Ok(Table { values, positions: None })
+            Ok(Table { values, positions: None, origin: None })
         }))
     }
 
@@ -51,7 +82,11 @@ impl Vectors {
                 positions.push(end..end + tensor.size()[0] as usize);
                 end += tensor.size()[0] as usize;
             }
-            Ok(Table { values: Tensor::f_cat(&padded, 0)?, positions: Some(positions) })
+            let origin = Some((
+                activations.site(),
+                activations.positions().map(|taken| taken.start).collect(),
+            ));
+            Ok(Table { values: Tensor::f_cat(&padded, 0)?, positions: Some(positions), origin })
         };
         Self::new(table())
     }

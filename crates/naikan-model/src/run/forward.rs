@@ -19,7 +19,8 @@ impl Run<'_> {
     /// The gradient of a scalar at each of `targets`, for each prompt.
     ///
     /// `scalar` gets a prompt's index and its captures, `[positions, …]` each, in the order in
-    /// which they were asked for. Edits are part of the function that is differentiated.
+    /// which they were asked for. They are in at least f32, on the model's last device. Edits are
+    /// part of the function that is differentiated.
     ///
     /// ```
     /// # use naikan_model::*;
@@ -44,10 +45,12 @@ impl Run<'_> {
         let run =
             targets.iter().fold(self, |run, (site, at)| run.hook(*site, at.clone(), Action::Track));
         let plan = Plan::new(run, Sequel::None)?;
+        let device = plan.run.model.decoder.head.device();
         let finish = |prompts: &[usize], hooks: &PassHooks<'_>, pieces: &mut [Vec<Vec<Piece>>]| {
             let mut scalars = Vec::new();
             for (&prompt, captured) in prompts.iter().zip(plan.in_graph(hooks, prompts.len())?) {
-                let value = scalar(prompt, &captured)?;
+                let moved = captured.iter().map(|tensor| tensor.f_to_device(device));
+                let value = scalar(prompt, &moved.collect::<std::result::Result<Vec<_>, _>>()?)?;
                 if value.numel() != 1 {
                     return Err(Error::Request(format!("the scalar has shape {:?}", value.size())));
                 }
@@ -69,22 +72,31 @@ impl Run<'_> {
 }
 
 impl Plan<'_> {
-    /// One pass for each batch, after which `finish` fills in the pieces of the `wanted` hooks.
+    /// After each pass `finish` fills in the pieces of the `wanted` hooks.
     fn gather(
         &self,
         wanted: impl Fn(&Hook) -> bool,
         finish: impl Fn(&[usize], &PassHooks<'_>, &mut [Vec<Vec<Piece>>]) -> Result<()>,
     ) -> Result<Captures> {
-        let prefix = self.common_prefix()?;
-        let cost = |prompt: usize| self.ends[prompt] - prefix.length;
-        let pieces = self.in_batches(self.pass_budget(), cost, |prompts| {
-            let rows: Vec<_> = prompts.iter().map(|&prompt| self.rest(prompt, &prefix)).collect();
-            let (hooks, _) = self.pass(&rows, &mut Cache::passing(prefix.cache.as_ref()), &[])?;
-            let mut pieces = self.no_pieces(rows.len());
-            finish(prompts, &hooks, &mut pieces)?;
+        let pieces = self.each_pass(|prompts, hooks| {
+            let mut pieces = self.no_pieces(prompts.len());
+            finish(prompts, hooks, &mut pieces)?;
             Ok(pieces)
         })?;
         Captures::new(self.run.model, &self.run.hooks, wanted, &pieces)
+    }
+
+    /// One pass for each batch, from which `finish` makes a result for each of its prompts.
+    pub(super) fn each_pass<T>(
+        &self,
+        mut finish: impl FnMut(&[usize], &PassHooks<'_>) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let prefix = self.common_prefix()?;
+        let cost = |prompt: usize| prefix.cost(self.ends[prompt] - prefix.length);
+        self.in_batches(self.pass_budget(), cost, |prompts| {
+            let rows: Vec<_> = prompts.iter().map(|&prompt| self.rest(prompt, &prefix)).collect();
+            finish(prompts, &self.pass(&rows, &mut Cache::passing(prefix.cache.as_ref()), &[])?.0)
+        })
     }
 
     pub(super) fn pass_budget(&self) -> usize {

@@ -1,5 +1,6 @@
 //! A run: prompts, hooks, and one of several ways to finish.
 
+mod dump;
 mod forward;
 mod generate;
 mod jacobian;
@@ -7,16 +8,18 @@ mod plan;
 mod sampling;
 mod score;
 
+pub use dump::Dump;
 pub use generate::{Generation, Reply, Stop};
 pub use jacobian::{Derivative, Jacobian, JacobianPath};
 pub use sampling::Decode;
 pub use score::Score;
 
 use crate::hooks::{Action, Hook};
-use crate::{Activations, At, Edit, Model, Prompt, Site};
+use crate::{Activations, At, Edit, Error, Model, Prompt, Result, Site};
 
-/// Prompts and hooks, waiting for [`forward`](Self::forward), [`score`](Self::score),
-/// [`generate`](Self::generate), [`gradients`](Self::gradients) or [`jacobians`](Self::jacobians).
+/// Prompts and hooks, waiting for [`forward`](Self::forward), [`dump`](Self::dump),
+/// [`score`](Self::score), [`generate`](Self::generate), [`gradients`](Self::gradients) or
+/// [`jacobians`](Self::jacobians).
 ///
 /// Work is not done twice: a prefix that all prompts share is run once, a pass stops at the last
 /// block and token that are read, and logits are computed only where they are read. Prompts are
@@ -78,12 +81,21 @@ impl<'a> Run<'a> {
         sites.into_iter().fold(self, |run, site| run.edit(site, &at, edit.clone()))
     }
 
-    /// Skips the blocks before `layer` and gives it `residuals`, captured at [`At::All`] by another
-    /// run. Nothing can be generated or scored, since new tokens would need those blocks.
-    pub fn start_at(mut self, layer: usize, residuals: &Activations) -> Self {
+    /// Goes on from the residual stream that another run captured at [`At::All`], and skips the
+    /// blocks before it. Nothing can be generated or scored, since new tokens would need those.
+    pub fn start_at(mut self, residuals: &Activations) -> Result<Self> {
+        let start = match residuals.site() {
+            Site::ResidPre(layer) => layer,
+            Site::ResidPost(layer) => layer + 1,
+            site => {
+                return Err(Error::Request(format!(
+                    "a run starts from resid_pre or resid_post, not {site}"
+                )));
+            }
+        };
         let action = Action::Edit(Edit::patch(residuals));
-        self.hooks.insert(0, Hook { site: Site::ResidPre(layer), at: At::Prompt, action });
-        Self { start: layer, ..self }
+        self.hooks.insert(0, Hook { site: Site::ResidPre(start), at: At::Prompt, action });
+        Ok(Self { start, ..self })
     }
 
     /// Whether a prefix common to all prompts is run only once, as it is by default.
@@ -91,9 +103,9 @@ impl<'a> Run<'a> {
         Self { share_prefix, ..self }
     }
 
-    /// The most tokens in a batch, padding included and a shared prefix not; a longer prompt runs
-    /// alone. When generating it counts every token in the KV cache. If memory runs out all the
-    /// same, the batch is halved and tried again.
+    /// The most tokens in a batch, padding included; a longer prompt runs alone. A shared prefix
+    /// counts a sixteenth in each row, and when generating every token in the KV cache counts. If
+    /// memory runs out all the same, the batch is halved and tried again.
     pub fn token_budget(self, tokens: usize) -> Self {
         Self { token_budget: Some(tokens), ..self }
     }

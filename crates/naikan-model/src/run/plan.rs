@@ -27,6 +27,14 @@ pub(super) struct Prefix {
     pub(super) cache: Option<Cache<'static>>,
 }
 
+impl Prefix {
+    /// What a row with this many tokens after the prefix counts for in a budget. Attention gives
+    /// each row a copy of the prefix's keys, which are much smaller than a token's activations.
+    pub(super) fn cost(&self, tokens: usize) -> usize {
+        tokens + self.length / 16
+    }
+}
+
 impl<'a> Plan<'a> {
     pub(super) fn new(run: Run<'a>, sequel: Sequel) -> Result<Self> {
         let (architecture, prompts, hooks) = (run.model.architecture(), run.prompts, &run.hooks);
@@ -54,7 +62,8 @@ impl<'a> Plan<'a> {
         let captures = || (0..hooks.len()).filter(|&hook| hooks[hook].captures());
         let (last, ends) = if sequel == Sequel::None {
             let last = captures().map(|hook| hooks[hook].site).max();
-            let end = |ranges: &Vec<Range<usize>>| captures().map(|hook| ranges[hook].end).max();
+            let returned = || (0..hooks.len()).filter(|&hook| hooks[hook].edit().is_none());
+            let end = |ranges: &Vec<Range<usize>>| returned().map(|hook| ranges[hook].end).max();
             let last = last.ok_or_else(|| Error::request("the run captures nothing"))?;
             (last, ranges.iter().filter_map(end).collect())
         } else {
@@ -79,20 +88,36 @@ impl<'a> Plan<'a> {
             problem.map_err(|problem| Error::Edit { site: hook.site, problem })?;
             (0..own.len()).try_for_each(|prompt| edit.kept(run.prompts, prompt).map(drop))?;
         }
-        // After the last block no token affects another.
-        let reaches = |own: &Range<usize>, site: Site, read: &Range<usize>| {
-            let same_token = own.end > read.start;
-            site >= hook.site && own.start < read.end && (same_token || hook.site < Site::FinalNorm)
+        // An edit at every layer includes the last, where no later token can see it any more.
+        let alike = |other: &usize| {
+            let other = &run.hooks[*other];
+            !other.captures() && other.at == hook.at && other.site.is_like(hook.site)
         };
-        let is_read = own.iter().zip(&self.ranges).zip(&self.ends).any(|((own, ranges), &end)| {
-            let mut captures = run.hooks.iter().zip(ranges).filter(|(other, _)| other.captures());
-            let predicts = own.is_empty() || reaches(own, Site::Logits, &(end - 1..usize::MAX));
-            (sequel != Sequel::None && predicts)
-                || captures.any(|(other, read)| reaches(own, other.site, read))
-        });
-        is_read
+        let layers = run.model.architecture().layers();
+        let has_effect = |hook: usize| {
+            self.is_read(hook, run.hooks[hook].site.seen_by_later_tokens(layers), sequel)
+        };
+        let is_run =
+            self.is_read(index, (hook.site < Site::FinalNorm).then_some(hook.site), sequel);
+        (is_run && (0..run.hooks.len()).filter(alike).any(has_effect))
             .then_some(())
-            .ok_or_else(|| hook.cannot_fire("nothing that the run reads comes after it"))
+            .ok_or_else(|| hook.cannot_fire("nothing that the run reads depends on it"))
+    }
+
+    /// Whether the run reads anything after a hook, if later tokens feel it from the site `felt` on.
+    fn is_read(&self, index: usize, felt: Option<Site>, sequel: Sequel) -> bool {
+        let hooks = &self.run.hooks;
+        self.ranges.iter().zip(&self.ends).any(|(ranges, &end)| {
+            let own = &ranges[index];
+            let reaches = |site: Site, read: &Range<usize>| {
+                let from = if own.end > read.start { Some(hooks[index].site) } else { felt };
+                own.start < read.end && from.is_some_and(|from| site >= from)
+            };
+            let mut captures = hooks.iter().zip(ranges).filter(|(hook, _)| hook.captures());
+            let predicts = own.is_empty() || reaches(Site::Logits, &(end - 1..usize::MAX));
+            (sequel != Sequel::None && predicts)
+                || captures.any(|(hook, read)| reaches(hook.site, read))
+        })
     }
 
     /// The prefix of all the prompts; none if there is only one.

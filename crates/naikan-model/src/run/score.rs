@@ -72,8 +72,8 @@ impl Run<'_> {
         let plan = Plan::new(self, Sequel::Continuations)?;
         let prefix = plan.common_prefix()?;
         let cost = |prompt: usize| {
-            plan.ends[prompt] - prefix.length
-                + candidates[prompt].iter().map(|ids| ids.len() - 1).sum::<usize>()
+            let fed: usize = candidates[prompt].iter().map(|ids| ids.len() - 1).sum();
+            prefix.cost(plan.ends[prompt] - prefix.length + fed)
         };
         plan.in_batches(plan.pass_budget(), cost, |prompts| {
             plan.score(prompts, candidates, &prefix)

@@ -59,7 +59,8 @@ impl Default for ChatOptions {
 
 impl ChatOptions {
     /// Sets `enable_thinking`. In Qwen3's template only `false` differs from leaving it unset: it
-    /// adds an empty think block, which moves the prompt's last token.
+    /// adds an empty think block, which moves the prompt's last token. `true` is an error if the
+    /// template has no such switch.
     pub fn with_thinking(self, thinking: impl Into<Option<bool>>) -> Self {
         Self { thinking: thinking.into(), ..self }
     }
@@ -132,7 +133,13 @@ impl ChatTemplate {
         for (name, token) in &self.special_tokens {
             context[name] = token.as_str().into();
         }
-        if let Some(thinking) = options.thinking {
+        context["date_string"] =
+            strftime("%d %b %Y", date).map_err(|error| Error::Chat(error.to_string()))?.into();
+        if options.thinking == Some(true) && !source.contains("enable_thinking") {
+            return Err(Error::Chat(
+                "thinking was asked for, and it has no `enable_thinking`".into(),
+            ));
+        } else if let Some(thinking) = options.thinking {
             context["enable_thinking"] = thinking.into();
         }
         // transformers' `generation` tag only marks text for training.

@@ -1,11 +1,13 @@
 //! From text with named spans to tokens with named positions.
 
 mod chat;
+mod file;
 mod prompt;
 mod spans;
 mod tokenizer;
 
 pub use chat::{ChatOptions, Message};
+pub use file::PromptFile;
 pub use prompt::Prompt;
 pub use spans::Text;
 pub use tokenizer::Tokenizer;

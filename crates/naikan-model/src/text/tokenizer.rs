@@ -7,6 +7,9 @@ use super::chat::ChatTemplate;
 use crate::{ChatOptions, Error, Message, Prompt, Result, Text};
 
 /// A checkpoint's `tokenizer.json` and chat template.
+///
+/// The file is followed as it is. transformers 5 rebuilds some tokenizers from their class, so for
+/// Llama 2 it can differ in the space marker that follows a special token.
 #[derive(Debug)]
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,

@@ -44,7 +44,15 @@ fn hooks_that_could_not_fire() {
     assert_fails(read(Site::Embed, At::Index(7)), "could not fire");
     assert_fails(zero(Site::Embed, At::All).forward(), "captures nothing");
 
+    // Token 5 reaches token 6 only through a later block's attention.
+    assert_fails(read(Site::MlpOut(1), At::Index(5)), "nothing that the run reads depends on it");
+    assert!(read(Site::Value(1), At::Index(5)).is_ok());
+
     let decode = Decode::greedy(3);
+    assert_fails(zero(Site::ResidPost(2), At::Index(5)).generate(&decode), "could not fire");
+    let every_layer =
+        model.run(&prompts).edit_each((0..3).map(Site::ResidPost), At::Index(5), Edit::ablate());
+    assert!(every_layer.generate(&decode).is_ok());
     assert_fails(zero(Site::Logits, At::Index(0)).generate(&decode), "could not fire");
     assert_fails(zero(Site::Embed, At::LastGenerated).generate(&decode), "known only afterwards");
     assert_fails(zero(Site::Embed, At::Generated).generate(&Decode::greedy(1)), "one token");
@@ -88,6 +96,19 @@ fn bad_edits() {
         "head 2 requested, the site has 2",
     );
     assert_fails(apply(Site::Pattern(0), Edit::add(&direction(4, 0), 1.0)), "no fixed width");
+
+    let maps = model
+        .run(&prompts)
+        .capture(Site::Pattern(0), At::Index(2))
+        .capture(Site::Scores(0), At::Last)
+        .forward()
+        .unwrap();
+    for site in [Site::Pattern(0), Site::Scores(0)] {
+        assert_fails(
+            apply(Site::Pattern(0), Edit::patch(maps.get(site).unwrap())),
+            "the same kind of map, from the same positions",
+        );
+    }
 
     let spans = model.run(&prompts).capture(Site::ResidPost(0), At::span("s")).forward().unwrap();
     let spans = spans.get(Site::ResidPost(0)).unwrap();

@@ -120,7 +120,8 @@ fn a_run_can_start_from_another_runs_residuals() {
         .capture(Site::Logits, At::Last)
         .forward()
         .unwrap();
-    let resumed = || model.run(&prompts).start_at(2, first.get(Site::ResidPost(1)).unwrap());
+    let resumed = || model.run(&prompts).start_at(first.get(Site::ResidPost(1)).unwrap()).unwrap();
+    assert_fails(model.run(&prompts).start_at(first.get(Site::Logits).unwrap()), "not logits");
     let second = resumed().capture(Site::Logits, At::Last).forward().unwrap();
     assert_close(
         &of_prompt(&second, Site::Logits, 1),

@@ -5,6 +5,7 @@
 mod common;
 mod edits;
 mod errors;
+mod files;
 mod generation;
 mod invariance;
 mod jacobians;

@@ -101,6 +101,9 @@ fn chat_templates_render_as_in_transformers() {
             .as_str()
             .contains("02 Jan 2030")
     );
+    let dated = ChatOptions::default().with_template("{{ date_string }}").with_date(2030, 1, 2);
+    assert_eq!(chat(&today, dated.clone()).unwrap().as_str(), "02 Jan 2030");
+    assert_fails(chat(&today, dated.with_thinking(true)), "no `enable_thinking`");
     assert_fails(chat(&[Message::system("Hi")], ChatOptions::default()), "nobody asked");
 }
 

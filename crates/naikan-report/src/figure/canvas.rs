@@ -43,12 +43,23 @@ impl Canvas {
         Self { width, height, elements: String::new() }
     }
 
-    pub(super) fn rectangle(&mut self, (x, y): (f64, f64), (width, height): (f64, f64), fill: &str) {
-        self.elements += &format!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}"/>"#);
+    pub(super) fn rectangle(
+        &mut self,
+        (x, y): (f64, f64),
+        (width, height): (f64, f64),
+        fill: &str,
+    ) {
+        self.elements += &format!(
+            r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}"/>"#
+        );
     }
 
     pub(super) fn line(&mut self, points: &[(f64, f64)], colour: &str, width: f64) {
-        self.shape("polyline", points, &format!(r#"fill="none" stroke="{colour}" stroke-width="{width}""#));
+        self.shape(
+            "polyline",
+            points,
+            &format!(r#"fill="none" stroke="{colour}" stroke-width="{width}""#),
+        );
     }
 
     pub(super) fn polygon(&mut self, points: &[(f64, f64)], colour: &str, opacity: f64) {
@@ -70,14 +81,21 @@ impl Canvas {
     }
 
     pub(super) fn turned(&mut self, x: f64, y: f64, degrees: f64, anchor: Anchor, text: &str) {
-        self.styled(x, y, anchor, &format!(r#" transform="rotate({degrees} {x:.1} {y:.1})""#), text);
+        self.styled(
+            x,
+            y,
+            anchor,
+            &format!(r#" transform="rotate({degrees} {x:.1} {y:.1})""#),
+            text,
+        );
     }
 
     pub(super) fn styled(&mut self, x: f64, y: f64, anchor: Anchor, style: &str, text: &str) {
         let anchor = ["start", "middle", "end"][anchor as usize];
         // Shifted by hand, since converters to PDF ignore `dominant-baseline`.
         let (y, text) = (y + 4.2, escape::xml(&label(text)));
-        self.elements += &format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}"{style}>{text}</text>"#);
+        self.elements +=
+            &format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}"{style}>{text}</text>"#);
     }
 
     /// Writes `labels` under the area, one for each equal part of it, slanted if they would
@@ -96,7 +114,8 @@ impl Canvas {
     }
 
     pub(super) fn place(&mut self, x: f64, y: f64, inner: Self) {
-        self.elements += &format!("\n<g transform=\"translate({x:.1} {y:.1})\">{}</g>", inner.elements);
+        self.elements +=
+            &format!("\n<g transform=\"translate({x:.1} {y:.1})\">{}</g>", inner.elements);
     }
 
     pub(super) fn into_svg(self, title: &str) -> String {

@@ -14,22 +14,39 @@ pub(super) struct HeatMap {
 fn colour(value: f64) -> String {
     let along = value.clamp(0.0, 1.0) * 2.0;
     let stop = (along as usize).min(1);
-    let [r, g, b] = [0, 1, 2].map(|i| (SCALE[stop][i] + (SCALE[stop + 1][i] - SCALE[stop][i]) * (along - stop as f64)) as u8);
+    let [r, g, b] = [0, 1, 2].map(|i| {
+        (SCALE[stop][i] + (SCALE[stop + 1][i] - SCALE[stop][i]) * (along - stop as f64)) as u8
+    });
     format!("#{r:02x}{g:02x}{b:02x}")
 }
 
 impl HeatMap {
     pub(super) fn draw(&self) -> (Canvas, Area) {
         let (width, height) = CELL;
-        let margin = self.rows.iter().map(|row| text_width(&row.name) + 8.0).fold(overhang(&self.columns, width) - width / 2.0, f64::max);
-        let area = Area { x: margin.max(0.0), width: width * self.columns.len() as f64, height: height * self.rows.len() as f64 };
+        let margin = self
+            .rows
+            .iter()
+            .map(|row| text_width(&row.name) + 8.0)
+            .fold(overhang(&self.columns, width) - width / 2.0, f64::max);
+        let area = Area {
+            x: margin.max(0.0),
+            width: width * self.columns.len() as f64,
+            height: height * self.rows.len() as f64,
+        };
         let mut canvas = Canvas::new(area.x + area.width, area.height);
         for (index, row) in self.rows.iter().enumerate() {
             let y = height * index as f64;
             canvas.text(area.x - 6.0, y + height / 2.0, Anchor::End, &row.name);
             for (column, cell) in row.values.iter().enumerate() {
-                let (x, value) = (area.x + width * column as f64, cell.value().filter(|value| value.is_finite()));
-                canvas.rectangle((x, y), (width - 1.0, height - 1.0), &value.map_or("#e8e8e8".into(), colour));
+                let (x, value) = (
+                    area.x + width * column as f64,
+                    cell.value().filter(|value| value.is_finite()),
+                );
+                canvas.rectangle(
+                    (x, y),
+                    (width - 1.0, height - 1.0),
+                    &value.map_or("#e8e8e8".into(), colour),
+                );
                 let ink = if value > Some(0.62) { r#" fill="white""# } else { "" };
                 let text = value.map_or("–".into(), |value| format!("{value:.2}"));
                 canvas.styled(x + width / 2.0, y + height / 2.0, Anchor::Middle, ink, &text);

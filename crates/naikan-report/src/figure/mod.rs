@@ -78,7 +78,10 @@ impl Panel {
         let centre = area.x + area.width / 2.0;
         let widest = text_width(&self.title).max(text_width(&self.x_label)) * 1.1;
         let (left, top) = (20f64.max(widest / 2.0 - centre), 26.0);
-        let mut canvas = Canvas::new(left + body.width.max(centre + widest / 2.0) + 12.0, top + body.height + 26.0);
+        let mut canvas = Canvas::new(
+            left + body.width.max(centre + widest / 2.0) + 12.0,
+            top + body.height + 26.0,
+        );
         canvas.bold(left + centre, 12.0, &self.title);
         canvas.text(left + centre, top + body.height + 8.0, Anchor::Middle, &self.x_label);
         canvas.turned(left - 10.0, top + area.height / 2.0, -90.0, Anchor::Middle, &self.y_label);
@@ -101,7 +104,13 @@ impl Figure {
     /// An empty figure, two panels wide. `name` is for its file. The title is not drawn, since a
     /// paper puts it in the caption.
     pub fn new(name: &str, title: &str) -> Self {
-        Self { name: name.into(), title: title.into(), note: String::new(), panels: Vec::new(), columns: 2 }
+        Self {
+            name: name.into(),
+            title: title.into(),
+            note: String::new(),
+            panels: Vec::new(),
+            columns: 2,
+        }
     }
 
     /// Sets the text under it in a report.
@@ -133,7 +142,9 @@ impl Figure {
         }
         let names: Vec<&str> = legend.iter().map(|entry| entry.0).collect();
         let panels: Vec<Canvas> = self.panels.iter().map(|panel| panel.draw(&names)).collect();
-        let column_width = |column| panels.iter().skip(column).step_by(self.columns).map(|p| p.width).fold(0.0, f64::max);
+        let column_width = |column| {
+            panels.iter().skip(column).step_by(self.columns).map(|p| p.width).fold(0.0, f64::max)
+        };
         let widths: Vec<f64> = (0..self.columns).map(column_width).collect();
 
         let mut canvas = Canvas::new(widths.iter().sum::<f64>().max(200.0), 4.0);
@@ -150,7 +161,8 @@ impl Figure {
         for (index, (name, mark)) in legend.into_iter().enumerate() {
             let width = text_width(name) + 44.0;
             if x + width > canvas.width {
-                (x, canvas.height, canvas.width) = (50.0, canvas.height + 20.0, canvas.width.max(50.0 + width));
+                (x, canvas.height, canvas.width) =
+                    (50.0, canvas.height + 20.0, canvas.width.max(50.0 + width));
             }
             let y = canvas.height - 12.0;
             mark.draw_key(&mut canvas, x, y, index);

@@ -4,8 +4,10 @@ use super::Series;
 use super::canvas::{Anchor, Area, Canvas, overhang, text_width};
 
 /// Okabe and Ito's palette, which stays distinct under colour blindness, and a grey.
-const COLOURS: [&str; 9] =
-    ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000", "#F0E442"];
+const COLOURS: [&str; 9] = [
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#000000",
+    "#F0E442",
+];
 const HEIGHT: f64 = 160.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,7 +29,8 @@ fn colour(index: usize) -> &'static str {
 
 /// Shapes differ too, for print in grey.
 fn marker(canvas: &mut Canvas, (x, y): (f64, f64), index: usize) {
-    let (corners, turn, radius) = [(16, 0.0, 3.4), (4, 0.125, 4.2), (3, 0.75, 4.8), (4, 0.0, 4.4), (3, 0.25, 4.8)][index % 5];
+    let (corners, turn, radius) =
+        [(16, 0.0, 3.4), (4, 0.125, 4.2), (3, 0.75, 4.8), (4, 0.0, 4.4), (3, 0.25, 4.8)][index % 5];
     let corner = |corner: i32| {
         let angle = TAU * (turn + f64::from(corner) / f64::from(corners));
         (x + radius * angle.cos(), y + radius * angle.sin())
@@ -51,12 +54,19 @@ impl Plot {
     /// Round numbers that cover 0, 1 and every value, and their decimals.
     fn y_ticks(&self) -> (Vec<f64>, usize) {
         let cells = self.series.iter().flat_map(|series| &series.values);
-        let numbers = cells.flat_map(|cell| cell.value().into_iter().chain(cell.interval().into_iter().flat_map(<[f64; 2]>::from)));
-        let (low, high) = numbers.filter(|n| n.is_finite()).fold((0f64, 1f64), |(low, high), n| (low.min(n), high.max(n)));
+        let numbers = cells.flat_map(|cell| {
+            cell.value().into_iter().chain(cell.interval().into_iter().flat_map(<[f64; 2]>::from))
+        });
+        let (low, high) = numbers
+            .filter(|n| n.is_finite())
+            .fold((0f64, 1f64), |(low, high), n| (low.min(n), high.max(n)));
         let rough = high / 5.0 - low / 5.0;
         let unit = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().find(|size| size * unit >= rough * 0.999).unwrap_or(10.0) * unit;
-        let (first, last) = ((low / step + 1e-9).floor() as i64, (high / step - 1e-9).ceil() as i64);
+        let step =
+            [1.0, 2.0, 5.0].into_iter().find(|size| size * unit >= rough * 0.999).unwrap_or(10.0)
+                * unit;
+        let (first, last) =
+            ((low / step + 1e-9).floor() as i64, (high / step - 1e-9).ceil() as i64);
         ((first..=last).map(|index| index as f64 * step).collect(), usize::from(step < 1.0))
     }
 
@@ -67,9 +77,13 @@ impl Plot {
         let labels: Vec<String> = ticks.iter().map(|tick| format!("{tick:.decimals$}")).collect();
 
         let count = self.ticks.len().max(1) as f64;
-        let least = if self.mark == Mark::Bar { self.series.len() as f64 * 11.0 + 20.0 } else { 20.0 };
+        let least =
+            if self.mark == Mark::Bar { self.series.len() as f64 * 11.0 + 20.0 } else { 20.0 };
         let step = least.max(190.0 / count);
-        let margin = labels.iter().map(|label| text_width(label) + 8.0).fold(overhang(&self.ticks, step) - step / 2.0, f64::max);
+        let margin = labels
+            .iter()
+            .map(|label| text_width(label) + 8.0)
+            .fold(overhang(&self.ticks, step) - step / 2.0, f64::max);
         let area = Area { x: margin, width: step * count, height: HEIGHT };
         let mut canvas = Canvas::new(area.x + area.width, HEIGHT);
         for (&tick, label) in ticks.iter().zip(&labels) {
@@ -80,12 +94,21 @@ impl Plot {
         for (order, series) in self.series.iter().enumerate() {
             let index = legend.iter().take_while(|name| **name != series.name).count();
             let bar = (step * 0.8 / self.series.len() as f64).min(22.0);
-            let shift = if self.mark == Mark::Bar { bar * (order as f64 - (self.series.len() - 1) as f64 / 2.0) } else { 0.0 };
+            let shift = if self.mark == Mark::Bar {
+                bar * (order as f64 - (self.series.len() - 1) as f64 / 2.0)
+            } else {
+                0.0
+            };
             let point = |(column, cell): (usize, &crate::Cell)| {
                 let value = cell.value().filter(|value| value.is_finite())?;
                 let interval = cell.interval().filter(|(low, high)| (high - low).is_finite());
                 let (low, high) = interval.unwrap_or((value, value));
-                Some(Point { x: area.x + step * (column as f64 + 0.5) + shift, y: y(value), low: y(low), high: y(high) })
+                Some(Point {
+                    x: area.x + step * (column as f64 + 0.5) + shift,
+                    y: y(value),
+                    low: y(low),
+                    high: y(high),
+                })
             };
             let points: Vec<Option<Point>> = series.values.iter().enumerate().map(point).collect();
             match self.mark {
@@ -95,8 +118,16 @@ impl Plot {
                 }),
                 Mark::Bar => points.iter().flatten().for_each(|point| {
                     let top = point.y.min(y(0.0));
-                    canvas.rectangle((point.x - bar / 2.0, top), (bar - 1.0, (point.y - y(0.0)).abs().max(0.8)), colour(index));
-                    canvas.line(&[(point.x - 0.5, point.low), (point.x - 0.5, point.high)], "#222", 1.0);
+                    canvas.rectangle(
+                        (point.x - bar / 2.0, top),
+                        (bar - 1.0, (point.y - y(0.0)).abs().max(0.8)),
+                        colour(index),
+                    );
+                    canvas.line(
+                        &[(point.x - 0.5, point.low), (point.x - 0.5, point.high)],
+                        "#222",
+                        1.0,
+                    );
                 }),
             }
         }
@@ -118,7 +149,8 @@ fn draw_line(canvas: &mut Canvas, points: &[&Point], index: usize) {
     if let [only] = points {
         canvas.line(&[(only.x, only.low), (only.x, only.high)], colour(index), 1.0);
     } else if !points.is_empty() {
-        let band = points.iter().map(|p| (p.x, p.high)).chain(points.iter().rev().map(|p| (p.x, p.low)));
+        let band =
+            points.iter().map(|p| (p.x, p.high)).chain(points.iter().rev().map(|p| (p.x, p.low)));
         canvas.polygon(&band.collect::<Vec<_>>(), colour(index), 0.15);
         canvas.line(&points.iter().map(|p| (p.x, p.y)).collect::<Vec<_>>(), colour(index), 1.6);
     }

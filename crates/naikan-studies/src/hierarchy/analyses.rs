@@ -37,7 +37,9 @@ impl Condition {
 
 fn conditions(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned) -> Vec<Condition> {
     let wants = |analysis| context.settings.analyses.contains(&analysis);
-    let tested: Vec<usize> = (0..relations.len()).filter(|&r| relations[r].can_test() && relations[r].can_train()).collect();
+    let tested: Vec<usize> = (0..relations.len())
+        .filter(|&r| relations[r].can_test() && relations[r].can_train())
+        .collect();
     let same_domain = |a: usize, b: usize| relations[a].step.domain == relations[b].step.domain;
     let deepest = |r: usize| !tested.iter().any(|&other| other > r && same_domain(r, other));
 
@@ -50,13 +52,19 @@ fn conditions(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned) -> V
         }
         if wants(Analysis::Transfer) {
             // Every pair of depths within a domain, and across domains their deepest relations.
-            let sources = tested.iter().filter(|&&from| same_domain(from, on) || (deepest(from) && deepest(on)));
+            let sources = tested
+                .iter()
+                .filter(|&&from| same_domain(from, on) || (deepest(from) && deepest(on)));
             conditions.extend(sources.map(|&from| Condition::Transfer { from, on }));
         }
     }
-    let largest = tested.iter().copied().max_by_key(|&r| sorted(relations[r].test.iter().map(|item| &item.triple.parent)).len());
+    let largest = tested
+        .iter()
+        .copied()
+        .max_by_key(|&r| sorted(relations[r].test.iter().map(|item| &item.triple.parent)).len());
     if let Some(on) = largest.filter(|_| wants(Analysis::Layers)) {
-        conditions.extend(context.grid.layers.iter().map(|&layers| Condition::Layers { on, layers }));
+        conditions
+            .extend(context.grid.layers.iter().map(|&layers| Condition::Layers { on, layers }));
     }
     conditions
 }
@@ -69,25 +77,42 @@ struct Drawn<'a> {
 }
 
 /// Fills in the scores, the analyses and the items of `results`.
-pub(super) fn run(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned, results: &mut Results) -> Result<()> {
+pub(super) fn run(
+    context: &Context<'_>,
+    relations: &[Prepared],
+    tuned: &Tuned,
+    results: &mut Results,
+) -> Result<()> {
     let (seeds, conditions) = (context.settings.seeds, conditions(context, relations, tuned));
     let mut pairs = BTreeMap::<usize, Vec<Layers>>::new();
     for (from, _, reading) in conditions.iter().map(|condition| condition.parts(tuned)) {
         let pairs = pairs.entry(from).or_default();
-        *pairs = sorted(pairs.iter().copied().chain((reading.method == Method::Lhc).then_some(reading.layers)));
+        *pairs = sorted(
+            pairs.iter().copied().chain((reading.method == Method::Lhc).then_some(reading.layers)),
+        );
     }
 
     let mut outcomes = BTreeMap::<Condition, Vec<Vec<Outcome>>>::new();
     let mut overlaps = BTreeMap::<(usize, usize), Vec<f64>>::new();
     for repeat in 0..seeds {
         let (draw, of) = (Draw::new(context, repeat), format!("seed {} of {seeds}", repeat + 1));
-        let progress = Progress::new(&format!("Averaging Jacobians, {of}"), pairs.values().map(Vec::len).sum());
+        let progress = Progress::new(
+            &format!("Averaging Jacobians, {of}"),
+            pairs.values().map(Vec::len).sum(),
+        );
         let mut drawn = BTreeMap::new();
         for (&index, pairs) in &pairs {
             let relation = &relations[index];
             let samples = draw.samples(relation, relation.training());
-            let embeddings = pairs.iter().copied().zip(work::embeddings(context, &samples, pairs, &progress)?).collect();
-            drawn.insert(index, Drawn { samples, embeddings, pool: draw.pool(relation, &relation.test) });
+            let embeddings = pairs
+                .iter()
+                .copied()
+                .zip(work::embeddings(context, &samples, pairs, &progress)?)
+                .collect();
+            drawn.insert(
+                index,
+                Drawn { samples, embeddings, pool: draw.pool(relation, &relation.test) },
+            );
         }
         drop(progress);
 
@@ -102,8 +127,10 @@ pub(super) fn run(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned, 
             if is_sweep && embedding().svd()?.rank_above(Svd::FLOOR) < reading.rank {
                 continue;
             }
-            let fitted = pool.fit(&draw.builder(reading, &source.samples, embedding)?, reading.layers)?;
-            let measured = fitted.outcomes(context, tuned.beta(&relations[on].step.domain, reading.method))?;
+            let fitted =
+                pool.fit(&draw.builder(reading, &source.samples, embedding)?, reading.layers)?;
+            let measured =
+                fitted.outcomes(context, tuned.beta(&relations[on].step.domain, reading.method))?;
             if let Condition::Main { method, .. } = condition {
                 let (unedited, seed) = (pool.unedited(context)?, draw.seed());
                 results.items.extend(pool.items.iter().enumerate().map(|(index, item)| ItemRow {
@@ -125,17 +152,29 @@ pub(super) fn run(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned, 
 
         if context.settings.analyses.contains(&Analysis::Overlap) {
             let Reading { layers, rank, .. } = tuned.lhc();
-            let inverse = |(&index, drawn): (&usize, &Drawn<'_>)| Ok((index, drawn.embeddings[&layers].pseudo_inverse(rank)?));
+            let inverse = |(&index, drawn): (&usize, &Drawn<'_>)| {
+                Ok((index, drawn.embeddings[&layers].pseudo_inverse(rank)?))
+            };
             let inverses: Vec<_> = drawn.iter().map(inverse).collect::<Result<_>>()?;
-            for ((a, first), (b, second)) in inverses.iter().flat_map(|a| inverses.iter().map(move |b| (a, b))) {
-                overlaps.entry((*a, *b)).or_default().push(overlap(first.subspace(), second.subspace())?);
+            for ((a, first), (b, second)) in
+                inverses.iter().flat_map(|a| inverses.iter().map(move |b| (a, b)))
+            {
+                overlaps
+                    .entry((*a, *b))
+                    .or_default()
+                    .push(overlap(first.subspace(), second.subspace())?);
             }
         }
     }
 
     for ((a, b), values) in overlaps {
         let chance = tuned.lhc().rank as f64 / context.lab.info.width as f64;
-        results.overlap.push(Overlap { a: relations[a].step.clone(), b: relations[b].step.clone(), overlap: mean(&values)?, chance });
+        results.overlap.push(Overlap {
+            a: relations[a].step.clone(),
+            b: relations[b].step.clone(),
+            overlap: mean(&values)?,
+            chance,
+        });
     }
     for (condition, seeds) in outcomes.into_iter().filter(|(_, measured)| measured.len() == seeds) {
         record(results, condition, relations, tuned, &seeds)?;
@@ -144,7 +183,13 @@ pub(super) fn run(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned, 
     Ok(())
 }
 
-fn record(results: &mut Results, condition: Condition, relations: &[Prepared], tuned: &Tuned, seeds: &[Vec<Outcome>]) -> Result<()> {
+fn record(
+    results: &mut Results,
+    condition: Condition,
+    relations: &[Prepared],
+    tuned: &Tuned,
+    seeds: &[Vec<Outcome>],
+) -> Result<()> {
     let (from, on, reading) = condition.parts(tuned);
     let (step, items) = (&relations[on].step, &relations[on].test);
     let Some(score) = summarise(items, seeds, |_| true)? else { return Ok(()) };
@@ -167,7 +212,11 @@ fn record(results: &mut Results, condition: Condition, relations: &[Prepared], t
         Condition::Rank { .. } => results.rank_sweep.push(row),
         Condition::Layers { .. } => results.layer_map.push(row),
         Condition::Transfer { .. } => {
-            results.transfer.push(Transfer { from: relations[from].step.clone(), to: step.clone(), score: row.score });
+            results.transfer.push(Transfer {
+                from: relations[from].step.clone(),
+                to: step.clone(),
+                score: row.score,
+            });
         }
     }
     Ok(())
@@ -176,11 +225,14 @@ fn record(results: &mut Results, condition: Condition, relations: &[Prepared], t
 /// For each domain's deepest relation, LHC's first item of each kind: read rightly or wrongly,
 /// and steered or not.
 fn examples(items: &[ItemRow]) -> Vec<ItemRow> {
-    let deepest: BTreeMap<&String, usize> = items.iter().map(|item| (&item.step.domain, item.step.depth)).collect();
+    let deepest: BTreeMap<&String, usize> =
+        items.iter().map(|item| (&item.step.domain, item.step.depth)).collect();
     let mut examples = BTreeMap::new();
     for item in items.iter().filter(|item| item.method == Method::Lhc && !item.names_parent) {
         if item.step.depth == deepest[&item.step.domain] {
-            examples.entry((&item.step, item.predicted != item.parent, item.swapped != Some(true))).or_insert(item);
+            examples
+                .entry((&item.step, item.predicted != item.parent, item.swapped != Some(true)))
+                .or_insert(item);
         }
     }
     examples.into_values().cloned().collect()

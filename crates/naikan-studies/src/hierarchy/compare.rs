@@ -12,10 +12,18 @@ use crate::output::Output;
 
 /// Writes one report that sets the runs in `folders` side by side, into `out` or else the next
 /// free `runs/compare-N`. Returns its main tables as text, and the folder.
-pub fn compare(folders: &[PathBuf], out: Option<&Path>, overwrite: bool) -> Result<(String, PathBuf)> {
+pub fn compare(
+    folders: &[PathBuf],
+    out: Option<&Path>,
+    overwrite: bool,
+) -> Result<(String, PathBuf)> {
     let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
     let label = |(index, run): (usize, &Results)| {
-        format!("{}. {}", index + 1, run.model.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default())
+        format!(
+            "{}. {}",
+            index + 1,
+            run.model.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+        )
     };
     let labels: Vec<String> = runs.iter().enumerate().map(label).collect();
 
@@ -27,12 +35,27 @@ pub fn compare(folders: &[PathBuf], out: Option<&Path>, overwrite: bool) -> Resu
         report = report.paragraph("These runs did not all use the same data.");
     }
     let steps = sorted(runs.iter().flat_map(|run| run.scores.iter().map(|row| row.step())));
-    let report = report.table(overview).table(domains).figure(figure(&runs, &labels, &steps)).table(by_depth(&runs, &labels, &steps));
+    let report = report
+        .table(overview)
+        .table(domains)
+        .figure(figure(&runs, &labels, &steps))
+        .table(by_depth(&runs, &labels, &steps));
     Ok((text, Output { folder: out, name: "compare", overwrite }.write(&report.files())?))
 }
 
 fn overview(folders: &[PathBuf], runs: &[Results], labels: &[String]) -> Table {
-    let columns = ["Run", "Folder", "Revision", "Dtype", "Prompt", "Seeds", "Subject layer", "Object layer", "Rank", "Data"];
+    let columns = [
+        "Run",
+        "Folder",
+        "Revision",
+        "Dtype",
+        "Prompt",
+        "Seeds",
+        "Subject layer",
+        "Object layer",
+        "Rank",
+        "Data",
+    ];
     let mut table = Table::new("runs", "Runs", &columns).with_note("Layers and rank are LHC's.");
     for ((folder, run), label) in folders.iter().zip(runs).zip(labels) {
         let lhc = run.choices.iter().find(|choice| choice.method == Method::Lhc);
@@ -53,29 +76,57 @@ fn overview(folders: &[PathBuf], runs: &[Results], labels: &[String]) -> Table {
 }
 
 fn by_domain(runs: &[Results], labels: &[String]) -> Table {
-    let columns: Vec<&str> = ["Domain", "Measure", "Method"].into_iter().chain(labels.iter().map(String::as_str)).chain(["Paper"]).collect();
-    let mut table = Table::new("domains", "Scores by domain", &columns)
-        .with_note(&format!("Means over the depths that each run could estimate. The paper used {PAPER}."));
+    let columns: Vec<&str> = ["Domain", "Measure", "Method"]
+        .into_iter()
+        .chain(labels.iter().map(String::as_str))
+        .chain(["Paper"])
+        .collect();
+    let mut table = Table::new("domains", "Scores by domain", &columns).with_note(&format!(
+        "Means over the depths that each run could estimate. The paper used {PAPER}."
+    ));
     for domain in sorted(runs.iter().flat_map(|run| run.scores.iter().map(|row| &row.domain))) {
         let depths = runs.iter().map(|run| over_depths(run, domain, Method::Lhc).1.into());
         table.push([domain.into(), "Depths".into(), Cell::Missing].into_iter().chain(depths));
-        for ((index, measure), method) in MEASURES.into_iter().enumerate().flat_map(|m| Method::ALL.map(|method| (m, method))) {
+        for ((index, measure), method) in
+            MEASURES.into_iter().enumerate().flat_map(|m| Method::ALL.map(|method| (m, method)))
+        {
             let ours = runs.iter().map(|run| over_depths(run, domain, method).0[index].into());
             let theirs = paper(domain, method).map(|both| both[index]).into();
-            table.push([domain.into(), measure.name().into(), method.to_string().into()].into_iter().chain(ours).chain([theirs]));
+            table.push(
+                [domain.into(), measure.name().into(), method.to_string().into()]
+                    .into_iter()
+                    .chain(ours)
+                    .chain([theirs]),
+            );
         }
     }
     table
 }
 
 fn by_depth(runs: &[Results], labels: &[String], steps: &[Step]) -> Table {
-    let mut table = Table::new("scores", "Scores by depth", &["Relation", "Method", "Run", "Accuracy", "Causality", "Items", "Parents"]);
+    let mut table = Table::new(
+        "scores",
+        "Scores by depth",
+        &["Relation", "Method", "Run", "Accuracy", "Causality", "Items", "Parents"],
+    );
     for (step, method) in steps.iter().flat_map(|step| Method::ALL.map(|method| (step, method))) {
         for (run, label) in runs.iter().zip(labels) {
-            let Some(row) = run.scores.iter().find(|row| row.step() == *step && row.method == method) else { continue };
+            let Some(row) =
+                run.scores.iter().find(|row| row.step() == *step && row.method == method)
+            else {
+                continue;
+            };
             let [accuracy, causality] = MEASURES.map(|measure| measure.cell(&row.score));
             let (items, parents) = (row.score.items.into(), row.score.concepts.into());
-            table.push([step.to_string().into(), method.to_string().into(), label.into(), accuracy, causality, items, parents]);
+            table.push([
+                step.to_string().into(),
+                method.to_string().into(),
+                label.into(),
+                accuracy,
+                causality,
+                items,
+                parents,
+            ]);
         }
     }
     table
@@ -85,11 +136,15 @@ fn figure(runs: &[Results], labels: &[String], steps: &[Step]) -> Figure {
     let ticks: Vec<String> = steps.iter().map(Step::to_string).collect();
     let panels = MEASURES.map(|measure| {
         let series = |(run, label): (&Results, &String)| {
-            let cell = |step: &Step| measure.find(&run.scores, |row| row.step() == *step && row.method == Method::Lhc);
+            let cell = |step: &Step| {
+                measure.find(&run.scores, |row| row.step() == *step && row.method == Method::Lhc)
+            };
             Series::new(label, steps.iter().map(cell))
         };
-        Panel::bars(measure.name(), &ticks, runs.iter().zip(labels).map(series).collect()).with_axes("", measure.name())
+        Panel::bars(measure.name(), &ticks, runs.iter().zip(labels).map(series).collect())
+            .with_axes("", measure.name())
     });
-    let figure = Figure::new("lhc", "LHC by relation").with_note("Whiskers are 95% intervals. A missing bar could not be estimated.");
+    let figure = Figure::new("lhc", "LHC by relation")
+        .with_note("Whiskers are 95% intervals. A missing bar could not be estimated.");
     panels.into_iter().filter(|_| !steps.is_empty()).fold(figure, Figure::panel)
 }

@@ -27,20 +27,28 @@ pub(super) enum Builder {
 /// The fold of each child. A parent's children are dealt to different folds, so with two or more
 /// it keeps a vector whichever fold is left out.
 pub(super) fn folds(parents: &[&str], rng: &mut ChaCha8Rng) -> Vec<usize> {
-    let dealt: Vec<usize> = group_indices(parents).into_values().flat_map(|children| shuffled(children, rng)).collect();
+    let dealt: Vec<usize> =
+        group_indices(parents).into_values().flat_map(|children| shuffled(children, rng)).collect();
     let mut folds = vec![0; parents.len()];
     dealt.into_iter().enumerate().for_each(|(turn, child)| folds[child] = turn % FOLDS);
     folds
 }
 
 /// For each fold, the concepts built from the other folds' rows.
-pub(super) fn concepts(builder: &Builder, rows: MatRef<'_, f64>, parents: &[&str], folds: &[usize]) -> Result<Vec<Concepts>> {
+pub(super) fn concepts(
+    builder: &Builder,
+    rows: MatRef<'_, f64>,
+    parents: &[&str],
+    folds: &[usize],
+) -> Result<Vec<Concepts>> {
     let without = |fold: usize| {
         let kept: Vec<usize> = (0..folds.len()).filter(|&child| folds[child] != fold).collect();
         let rows = Mat::from_fn(kept.len(), rows.ncols(), |row, column| rows[(kept[row], column)]);
         let labels: Vec<&str> = kept.iter().map(|&child| parents[child]).collect();
         Ok(match builder {
-            Builder::Relational(embedding, rank) => Concepts::relational(embedding, *rank, rows, &labels),
+            Builder::Relational(embedding, rank) => {
+                Concepts::relational(embedding, *rank, rows, &labels)
+            }
             Builder::Identity(bias) => Concepts::average_from(bias, rows, &labels),
             Builder::Svm => Concepts::from_svm(&LinearSvm::default().fit(rows, &labels)?),
             Builder::Average => Concepts::input_average(rows, &labels),
@@ -51,8 +59,15 @@ pub(super) fn concepts(builder: &Builder, rows: MatRef<'_, f64>, parents: &[&str
 }
 
 /// Each child's predicted parent, by the concepts of its own fold.
-pub(super) fn predict(concepts: &[Concepts], subjects: MatRef<'_, f64>, folds: &[usize]) -> Result<Vec<String>> {
-    let by_fold = concepts.iter().map(|concepts| concepts.predict(subjects)).collect::<naikan_probe::Result<Vec<_>>>()?;
+pub(super) fn predict(
+    concepts: &[Concepts],
+    subjects: MatRef<'_, f64>,
+    folds: &[usize],
+) -> Result<Vec<String>> {
+    let by_fold = concepts
+        .iter()
+        .map(|concepts| concepts.predict(subjects))
+        .collect::<naikan_probe::Result<Vec<_>>>()?;
     Ok(folds.iter().enumerate().map(|(child, &fold)| by_fold[fold][child].into()).collect())
 }
 
@@ -68,15 +83,27 @@ mod tests {
     const WIDTH: usize = 200;
 
     fn builders() -> [Builder; 5] {
-        let identity = RelationalEmbedding::new(Mat::<f64>::identity(WIDTH, WIDTH), vec![0.0; WIDTH], Layers::new(0, 1));
+        let identity = RelationalEmbedding::new(
+            Mat::<f64>::identity(WIDTH, WIDTH),
+            vec![0.0; WIDTH],
+            Layers::new(0, 1),
+        );
         let relational = Builder::Relational(identity.unwrap(), WIDTH);
-        [relational, Builder::Identity(vec![0.0; WIDTH]), Builder::Svm, Builder::Average, Builder::CentredAverage]
+        [
+            relational,
+            Builder::Identity(vec![0.0; WIDTH]),
+            Builder::Svm,
+            Builder::Average,
+            Builder::CentredAverage,
+        ]
     }
 
     /// Four children each. A state is its parent's direction and much noise of its own, and the
     /// object's state copies the subject's: the worst case for leaks.
     fn children(rng: &mut ChaCha8Rng) -> (Mat<f64>, Vec<&'static str>) {
-        let states = Mat::from_fn(20, WIDTH, |child, axis| rng.random_range(-1.0..1.0) + 6.0 * f64::from(axis == child % 5));
+        let states = Mat::from_fn(20, WIDTH, |child, axis| {
+            rng.random_range(-1.0..1.0) + 6.0 * f64::from(axis == child % 5)
+        });
         (states, (0..20).map(|child| PARENTS[child % 5]).collect())
     }
 
@@ -107,9 +134,14 @@ mod tests {
                 let parents = if shuffle { shuffled(parents, &mut rng) } else { parents };
                 let folds = folds(&parents, &mut rng);
                 let concepts = concepts(builder, states.as_ref(), &parents, &folds).unwrap();
-                let against: Vec<usize> = folds.iter().map(|fold| (fold + usize::from(!cross_fit)) % FOLDS).collect();
+                let against: Vec<usize> =
+                    folds.iter().map(|fold| (fold + usize::from(!cross_fit)) % FOLDS).collect();
                 let predicted = predict(&concepts, states.as_ref(), &against).unwrap();
-                predicted.iter().zip(parents).filter(|(predicted, parent)| predicted == parent).count()
+                predicted
+                    .iter()
+                    .zip(parents)
+                    .filter(|(predicted, parent)| predicted == parent)
+                    .count()
             });
             hits.sum::<usize>() as f64 / 1000.0
         };

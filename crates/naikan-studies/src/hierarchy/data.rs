@@ -22,15 +22,22 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
             Domain::read_public(locate(data)?, form)?
         }
         (None, None) if flags.released_splits => {
-            return Err(Error::Setting(format!("--released-splits needs --data, such as --data {AUTHORS}")));
+            return Err(Error::Setting(format!(
+                "--released-splits needs --data, such as --data {AUTHORS}"
+            )));
         }
         (None, None) => Domain::bundled()?,
     };
 
     let names: Vec<String> = domains.iter().map(|domain| domain.name().into()).collect();
     if let Some(unknown) = flags.domains.iter().find(|name| !names.contains(name)) {
-        return Err(Error::Setting(format!("no domain `{unknown}`; the data has {}", names.join(", "))));
-    } else if let Some(twice) = names.iter().find(|name| names.iter().filter(|other| other == name).count() > 1) {
+        return Err(Error::Setting(format!(
+            "no domain `{unknown}`; the data has {}",
+            names.join(", ")
+        )));
+    } else if let Some(twice) =
+        names.iter().find(|name| names.iter().filter(|other| other == name).count() > 1)
+    {
         return Err(Error::Setting(format!("the data has two domains called `{twice}`")));
     }
     let has_places = names.iter().any(|name| name == "places");
@@ -44,7 +51,11 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
         if let Some(template) = &flags.template {
             domain = domain.with_template(template);
         }
-        Ok(if flags.test_branch.is_empty() { domain } else { domain.with_test_branches(&flags.test_branch)? })
+        Ok(if flags.test_branch.is_empty() {
+            domain
+        } else {
+            domain.with_test_branches(&flags.test_branch)?
+        })
     };
     domains.into_iter().map(adjust).collect()
 }

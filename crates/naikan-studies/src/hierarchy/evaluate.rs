@@ -61,7 +61,11 @@ pub(super) struct Outcome {
 
 impl<'a> Draw<'a> {
     pub(super) fn new(context: &'a Context<'a>, repeat: usize) -> Self {
-        Self { context, seed: context.settings.seed.wrapping_add(repeat as u64), random_weight: OnceCell::new() }
+        Self {
+            context,
+            seed: context.settings.seed.wrapping_add(repeat as u64),
+            random_weight: OnceCell::new(),
+        }
     }
 
     pub(super) fn seed(&self) -> u64 {
@@ -69,23 +73,45 @@ impl<'a> Draw<'a> {
     }
 
     /// The items whose Jacobians are averaged, spread over parents.
-    pub(super) fn samples<'b>(&self, relation: &Prepared, items: impl Iterator<Item = &'b Item>) -> Vec<&'b Item> {
-        let (items, mut rng) = (Vec::from_iter(items), stream(self.seed, &relation.purpose("samples")));
+    pub(super) fn samples<'b>(
+        &self,
+        relation: &Prepared,
+        items: impl Iterator<Item = &'b Item>,
+    ) -> Vec<&'b Item> {
+        let (items, mut rng) =
+            (Vec::from_iter(items), stream(self.seed, &relation.purpose("samples")));
         let groups = group_indices(items.iter().map(|item| &item.triple.parent)).into_values();
         let groups: Vec<_> = groups.map(|children| shuffled(children, &mut rng)).collect();
-        in_turn(&shuffled(groups, &mut rng)).take(self.context.settings.samples).map(|index| items[index]).collect()
+        in_turn(&shuffled(groups, &mut rng))
+            .take(self.context.settings.samples)
+            .map(|index| items[index])
+            .collect()
     }
 
     pub(super) fn pool<'b>(&self, relation: &Prepared, items: &'b [Item]) -> Pool<'b> {
         let mut rng = stream(self.seed, &relation.purpose("folds and targets"));
         let parents: Vec<&str> = items.iter().map(|item| item.triple.parent.as_str()).collect();
-        let (folds, names) = (cross_fit::folds(&parents, &mut rng), sorted(parents.iter().copied()));
+        let (folds, names) =
+            (cross_fit::folds(&parents, &mut rng), sorted(parents.iter().copied()));
         let target = |item: &Item| {
-            let offered = |name: &&str| item.options.is_empty() || item.options.iter().any(|option| option == name);
-            let others: Vec<&str> = names.iter().copied().filter(|name| *name != item.triple.parent).filter(offered).collect();
+            let offered = |name: &&str| {
+                item.options.is_empty() || item.options.iter().any(|option| option == name)
+            };
+            let others: Vec<&str> = names
+                .iter()
+                .copied()
+                .filter(|name| *name != item.triple.parent)
+                .filter(offered)
+                .collect();
             others.choose(&mut rng).copied()
         };
-        Pool { items: items.iter().collect(), targets: items.iter().map(target).collect(), folds, parents, gap: relation.gap }
+        Pool {
+            items: items.iter().collect(),
+            targets: items.iter().map(target).collect(),
+            folds,
+            parents,
+            gap: relation.gap,
+        }
     }
 
     /// `embedding` is LHC's, and is called for that method alone. A control's `b` is
@@ -110,7 +136,10 @@ impl<'a> Draw<'a> {
             Method::Lhc => Builder::Relational(embedding(), rank),
             Method::RandomW => {
                 let random = self.random_weight(layers)?;
-                Builder::Relational(random.clone().with_bias(bias(random.predict(subjects)?))?, rank)
+                Builder::Relational(
+                    random.clone().with_bias(bias(random.predict(subjects)?))?,
+                    rank,
+                )
             }
         })
     }
@@ -121,7 +150,9 @@ impl<'a> Draw<'a> {
             return Ok(made);
         }
         let (width, mut rng) = (self.context.lab.info.width, stream(self.seed, "random W"));
-        let weight = Mat::from_fn(width, width, |_, _| rng.sample::<f64, _>(StandardNormal) / (width as f64).sqrt());
+        let weight = Mat::from_fn(width, width, |_, _| {
+            rng.sample::<f64, _>(StandardNormal) / (width as f64).sqrt()
+        });
         let embedding = RelationalEmbedding::new(weight, vec![0.0; width], layers)?;
         Ok(self.random_weight.get_or_init(|| embedding))
     }
@@ -131,7 +162,9 @@ impl Pool<'_> {
     pub(super) fn fit(&self, builder: &Builder, layers: Layers) -> Result<Fitted<'_>> {
         let subjects = matrix(&self.items, |item| &item.subjects[&layers.subject]);
         let rows = match builder {
-            Builder::Relational(..) | Builder::Identity(_) => &matrix(&self.items, |item| &item.objects[&layers.object]),
+            Builder::Relational(..) | Builder::Identity(_) => {
+                &matrix(&self.items, |item| &item.objects[&layers.object])
+            }
             _ => &subjects,
         };
         let concepts = cross_fit::concepts(builder, rows.as_ref(), &self.parents, &self.folds)?;
@@ -146,16 +179,30 @@ impl Pool<'_> {
         edit: Option<(&[Concepts], f64)>,
         stride: usize,
     ) -> Result<Vec<Option<bool>>> {
-        let tried = || (0..self.items.len()).step_by(stride).filter_map(|index| Some((index, self.targets[index]?)));
+        let tried = || {
+            (0..self.items.len())
+                .step_by(stride)
+                .filter_map(|index| Some((index, self.targets[index]?)))
+        };
         let swap = |(index, target): (usize, &str)| {
             let parent = self.parents[index];
-            let direction = edit.map(|(concepts, _)| concepts[self.folds[index]].swap(parent, target)).transpose()?;
-            let (truth, target) = (format!("{}{parent}", self.gap), format!("{}{target}", self.gap));
-            Ok(Swap { asked: &self.items[index].asked, truth, target, direction: direction.unwrap_or_default() })
+            let direction = edit
+                .map(|(concepts, _)| concepts[self.folds[index]].swap(parent, target))
+                .transpose()?;
+            let (truth, target) =
+                (format!("{}{parent}", self.gap), format!("{}{target}", self.gap));
+            Ok(Swap {
+                asked: &self.items[index].asked,
+                truth,
+                target,
+                direction: direction.unwrap_or_default(),
+            })
         };
         let swaps: Vec<Swap<'_>> = tried().map(swap).collect::<Result<_>>()?;
         let mut outcomes = vec![None; self.items.len()];
-        for ((index, _), success) in tried().zip(work::steer(context, &swaps, edit.map(|(_, beta)| beta))?) {
+        for ((index, _), success) in
+            tried().zip(work::steer(context, &swaps, edit.map(|(_, beta)| beta))?)
+        {
             outcomes[index] = Some(success);
         }
         Ok(outcomes)
@@ -176,13 +223,22 @@ impl Fitted<'_> {
         rate(self.correct()).unwrap_or(0.0)
     }
 
-    pub(super) fn swaps(&self, context: &Context<'_>, beta: f64, stride: usize) -> Result<Vec<Option<bool>>> {
+    pub(super) fn swaps(
+        &self,
+        context: &Context<'_>,
+        beta: f64,
+        stride: usize,
+    ) -> Result<Vec<Option<bool>>> {
         self.pool.swaps(context, Some((&self.concepts, beta)), stride)
     }
 
     pub(super) fn outcomes(&self, context: &Context<'_>, beta: f64) -> Result<Vec<Outcome>> {
         let swaps = self.swaps(context, beta, 1)?;
-        Ok(self.correct().zip(swaps).map(|(correct, swapped)| Outcome { correct, swapped }).collect())
+        Ok(self
+            .correct()
+            .zip(swaps)
+            .map(|(correct, swapped)| Outcome { correct, swapped })
+            .collect())
     }
 }
 
@@ -193,10 +249,19 @@ pub(super) fn rate(flags: impl IntoIterator<Item = bool>) -> Option<f64> {
 
 /// Summarises `seeds[seed][item]` over the items that `keep` picks; `None` if it picks none.
 /// An item counts once, with its mean over the seeds.
-pub(super) fn summarise(items: &[Item], seeds: &[Vec<Outcome>], keep: impl Fn(&Item) -> bool) -> Result<Option<Score>> {
+pub(super) fn summarise(
+    items: &[Item],
+    seeds: &[Vec<Outcome>],
+    keep: impl Fn(&Item) -> bool,
+) -> Result<Option<Score>> {
     let kept: Vec<usize> = (0..items.len()).filter(|&index| keep(&items[index])).collect();
     let measure = |flag: fn(&Outcome) -> Option<bool>| -> (Vec<f64>, Vec<&String>) {
-        let of_item = |&index: &usize| Some((rate(seeds.iter().filter_map(|seed| flag(&seed[index])))?, &items[index].triple.parent));
+        let of_item = |&index: &usize| {
+            Some((
+                rate(seeds.iter().filter_map(|seed| flag(&seed[index])))?,
+                &items[index].triple.parent,
+            ))
+        };
         kept.iter().filter_map(of_item).unzip()
     };
     let interval = |(values, parents): &(Vec<f64>, Vec<&String>)| -> Result<Option<Interval>> {
@@ -208,7 +273,8 @@ pub(super) fn summarise(items: &[Item], seeds: &[Vec<Outcome>], keep: impl Fn(&I
             false => wilson(rate, values.len())?,
         }))
     };
-    let (correct, swapped) = (measure(|outcome| Some(outcome.correct)), measure(|outcome| outcome.swapped));
+    let (correct, swapped) =
+        (measure(|outcome| Some(outcome.correct)), measure(|outcome| outcome.swapped));
     let Some(accuracy_interval) = interval(&correct)? else { return Ok(None) };
     let concepts = sorted(items.iter().map(|item| &item.triple.parent)).len();
     let largest = group_indices(&correct.1).values().map(Vec::len).max().unwrap_or(0);

@@ -38,7 +38,9 @@ pub(super) struct Item {
 /// A row for each of `items`.
 pub(super) fn matrix<'a>(items: &[&'a Item], state: impl Fn(&'a Item) -> &'a Vec<f64>) -> Mat<f64> {
     let rows: Vec<_> = items.iter().map(|item| state(item)).collect();
-    Mat::from_fn(rows.len(), rows.first().map_or(0, |row| row.len()), |row, column| rows[row][column])
+    Mat::from_fn(rows.len(), rows.first().map_or(0, |row| row.len()), |row, column| {
+        rows[row][column]
+    })
 }
 
 /// One relation, filtered. Training subtrees are divided into `fit` and `validation`.
@@ -81,7 +83,10 @@ impl Prepared {
                  under 2 or more parents with 2 or more each"
             )
         } else if !self.can_train() {
-            format!("the model knows none of {} training triples", self.info.fit.tried + self.info.validation.tried)
+            format!(
+                "the model knows none of {} training triples",
+                self.info.fit.tried + self.info.validation.tried
+            )
         } else if !settings_chosen {
             "no relation has enough validation items to choose settings; give --layers, --rank and --beta".into()
         } else {
@@ -114,16 +119,25 @@ pub(super) struct Candidates<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    pub(super) fn new(domain: &'a Domain, relation: &'a Relation, settings: &'a Settings) -> Result<Self> {
-        let mut rng = stream(settings.seed, &format!("{} {} order", domain.name(), relation.depth()));
+    pub(super) fn new(
+        domain: &'a Domain,
+        relation: &'a Relation,
+        settings: &'a Settings,
+    ) -> Result<Self> {
+        let mut rng =
+            stream(settings.seed, &format!("{} {} order", domain.name(), relation.depth()));
         let mut sides = split(domain, relation).map(|triples| {
             let groups = group_indices(triples.iter().map(|triple| &triple.parent)).into_values();
-            let mut groups: Vec<Vec<&Triple>> =
-                groups.map(|group| shuffled(group.into_iter().map(|index| triples[index]), &mut rng)).collect();
-            groups.iter_mut().for_each(|group| group.sort_by(|a, b| b.prominence.total_cmp(&a.prominence)));
+            let mut groups: Vec<Vec<&Triple>> = groups
+                .map(|group| shuffled(group.into_iter().map(|index| triples[index]), &mut rng))
+                .collect();
+            groups
+                .iter_mut()
+                .for_each(|group| group.sort_by(|a, b| b.prominence.total_cmp(&a.prominence)));
             shuffled(groups, &mut rng)
         });
-        let parents = [0, 1, 2].map(|side| sides[side].iter().map(|group| group[0].parent.as_str()).collect());
+        let parents = [0, 1, 2]
+            .map(|side| sides[side].iter().map(|group| group[0].parent.as_str()).collect());
 
         // Well-known children of different parents, from outside the validation subtrees if possible.
         sides[0].sort_by(|a, b| b[0].prominence.total_cmp(&a[0].prominence));
@@ -133,13 +147,24 @@ impl<'a> Candidates<'a> {
         shots.truncate(settings.shots + 1);
         if training_is_large {
             // Then they are not needed as items, and every prompt has the same prefix.
-            sides.iter_mut().flatten().for_each(|group| group.retain(|triple| !shots.contains(triple)));
+            sides
+                .iter_mut()
+                .flatten()
+                .for_each(|group| group.retain(|triple| !shots.contains(triple)));
         }
         let [fit, validation, test] = &mut sides;
         limit(fit, settings.children, 1, 2 * SPARE * settings.samples);
         limit(validation, settings.children, settings.children, SPARE * settings.validation_items);
         limit(test, settings.children, settings.children, SPARE * settings.items);
-        Ok(Self { domain, relation, settings, form: PromptForm::new(settings, domain)?, sides, parents, shots })
+        Ok(Self {
+            domain,
+            relation,
+            settings,
+            form: PromptForm::new(settings, domain)?,
+            sides,
+            parents,
+            shots,
+        })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -155,7 +180,8 @@ impl<'a> Candidates<'a> {
             options.push(parent);
             let own = self.parents.iter().filter(|parents| parents.contains(&parent));
             for parents in own.chain(&self.parents[..2]) {
-                let others: Vec<&str> = parents.iter().copied().filter(|p| !options.contains(p)).collect();
+                let others: Vec<&str> =
+                    parents.iter().copied().filter(|p| !options.contains(p)).collect();
                 options.extend(others.choose_multiple(&mut rng, OPTIONS - options.len()));
             }
             options = shuffled(options, &mut rng);
@@ -169,38 +195,46 @@ impl<'a> Candidates<'a> {
         let shots: Vec<Question<'_>> = self.shots.iter().map(|shot| self.question(shot)).collect();
         let item = |triple: &&'a Triple| -> Result<Item> {
             let question = self.question(triple);
-            let others = shots.iter().filter(|shot| shot.child != triple.child).take(self.settings.shots);
+            let others =
+                shots.iter().filter(|shot| shot.child != triple.child).take(self.settings.shots);
             let text = self.form.prompt(others, &question)?;
             Ok(Item {
                 triple: (*triple).clone(),
                 options: question.options.into_iter().map(String::from).collect(),
-                answered: tokenizer.encode(text.clone().then(self.form.gap()).then_span(PARENT, &triple.parent))?,
+                answered: tokenizer
+                    .encode(text.clone().then(self.form.gap()).then_span(PARENT, &triple.parent))?,
                 asked: tokenizer.encode(text)?,
                 subjects: BTreeMap::new(),
                 objects: BTreeMap::new(),
             })
         };
         let side = |side: usize, most: Option<usize>| -> Result<(Vec<Item>, Funnel)> {
-            let items: Vec<Item> = self.sides[side].iter().flatten().map(item).collect::<Result<_>>()?;
+            let items: Vec<Item> =
+                self.sides[side].iter().flatten().map(item).collect::<Result<_>>()?;
             let tried = items.len();
             let (mut items, known) = work::observe(context, items, progress)?;
             let mut alone = 0;
             if let Some(most) = most {
                 // A child is scored against its siblings' vector, so it needs a sibling.
-                let (single, mut groups): (Vec<_>, Vec<_>) = (items.chunk_by(|a, b| a.triple.parent == b.triple.parent))
-                    .map(<[Item]>::to_vec)
-                    .partition(|group| group.len() < 2);
+                let (single, mut groups): (Vec<_>, Vec<_>) = (items
+                    .chunk_by(|a, b| a.triple.parent == b.triple.parent))
+                .map(<[Item]>::to_vec)
+                .partition(|group| group.len() < 2);
                 limit(&mut groups, self.settings.children, 4, most);
                 (items, alone) = (groups.concat(), single.len());
             }
-            let funnel = Funnel { tried, known, alone, items: items.len(), parents: parents(&items) };
+            let funnel =
+                Funnel { tried, known, alone, items: items.len(), parents: parents(&items) };
             Ok((items, funnel))
         };
         let (fit, validation) = (side(0, None)?, side(1, Some(self.settings.validation_items))?);
         let test = side(2, Some(self.settings.items))?;
 
         let step = Step { domain: self.domain.name().into(), depth: self.relation.depth() };
-        let example = shots.last().map(|last| self.form.prompt(shots[..shots.len() - 1].iter(), last)).transpose()?;
+        let example = shots
+            .last()
+            .map(|last| self.form.prompt(shots[..shots.len() - 1].iter(), last))
+            .transpose()?;
         let info = RelationInfo {
             step: step.clone(),
             triples: self.relation.triples().len(),
@@ -212,29 +246,47 @@ impl<'a> Candidates<'a> {
             example_prompt: example.unwrap_or_default().as_str().into(),
             not_estimable: None,
         };
-        Ok(Prepared { step, gap: self.form.gap(), fit: fit.0, validation: validation.0, test: test.0, info })
+        Ok(Prepared {
+            step,
+            gap: self.form.gap(),
+            fit: fit.0,
+            validation: validation.0,
+            test: test.0,
+            info,
+        })
     }
 }
 
 /// Fit, validation and test. Training subtrees go in turn to validation and to fit, the one with
 /// most parents first. If there is only one, its parents' subtrees do.
 fn split<'a>(domain: &Domain, relation: &'a Relation) -> [Vec<&'a Triple>; 3] {
-    let (test, training): (Vec<&Triple>, Vec<&Triple>) =
-        relation.triples().iter().partition(|triple| domain.test_branches().contains(&triple.branch));
+    let (test, training): (Vec<&Triple>, Vec<&Triple>) = relation
+        .triples()
+        .iter()
+        .partition(|triple| domain.test_branches().contains(&triple.branch));
     let one_branch = training.iter().all(|triple| triple.branch == training[0].branch);
     let subtree = |triple: &&'a Triple| if one_branch { &triple.parent } else { &triple.branch };
-    let mut subtrees: Vec<Vec<&Triple>> = (group_indices(training.iter().map(subtree)).into_values())
-        .map(|members| members.into_iter().map(|index| training[index]).collect())
-        .collect();
-    subtrees.sort_by_cached_key(|triples| std::cmp::Reverse(sorted(triples.iter().map(|t| &t.parent)).len()));
+    let mut subtrees: Vec<Vec<&Triple>> = (group_indices(training.iter().map(subtree))
+        .into_values())
+    .map(|members| members.into_iter().map(|index| training[index]).collect())
+    .collect();
+    subtrees.sort_by_cached_key(|triples| {
+        std::cmp::Reverse(sorted(triples.iter().map(|t| &t.parent)).len())
+    });
     let every_other = |first| subtrees.iter().skip(first).step_by(2).flatten().copied().collect();
-    if subtrees.len() == 1 { [training, Vec::new(), test] } else { [every_other(1), every_other(0), test] }
+    if subtrees.len() == 1 {
+        [training, Vec::new(), test]
+    } else {
+        [every_other(1), every_other(0), test]
+    }
 }
 
 /// Keeps at most `widest` of each group and `most` in all: first by shortening every group, down
 /// to `narrowest`, and then by dropping the last groups.
 fn limit<T>(groups: &mut Vec<Vec<T>>, widest: usize, narrowest: usize, most: usize) {
-    let total = |groups: &[Vec<T>], width: usize| groups.iter().map(|group| group.len().min(width)).sum::<usize>();
+    let total = |groups: &[Vec<T>], width: usize| {
+        groups.iter().map(|group| group.len().min(width)).sum::<usize>()
+    };
     let mut width = widest.min(groups.iter().map(Vec::len).max().unwrap_or(0));
     while width > narrowest.min(most / 2) && total(groups, width) > most {
         width -= 1;

@@ -21,8 +21,8 @@ use naikan_data::Domain;
 use naikan_io::{Progress, note, sha256};
 use naikan_report::Table;
 pub use results::{
-    Choice, DataInfo, DomainInfo, Funnel, ItemRow, Method, RelationInfo, Results, Score, ScoreRow,
-    Step, Transfer, Trial, Overlap,
+    Choice, DataInfo, DomainInfo, Funnel, ItemRow, Method, Overlap, RelationInfo, Results, Score,
+    ScoreRow, Step, Transfer, Trial,
 };
 use serde_json::json;
 pub use settings::{Analysis, Flags, Scope, Settings};
@@ -57,17 +57,28 @@ impl Study {
     }
 
     fn candidates(&self) -> Result<Vec<Candidates<'_>>> {
-        let relations = self.domains.iter().flat_map(|domain| domain.relations().iter().map(move |r| (domain, r)));
-        relations.map(|(domain, relation)| Candidates::new(domain, relation, &self.settings)).collect()
+        let relations = self
+            .domains
+            .iter()
+            .flat_map(|domain| domain.relations().iter().map(move |r| (domain, r)));
+        relations
+            .map(|(domain, relation)| Candidates::new(domain, relation, &self.settings))
+            .collect()
     }
 
     /// The settings and the work ahead, for a dry run.
     pub fn plan(&self) -> Result<String> {
         let columns = ["Domain", "Depth", "Triples", "Prompts to filter", "Jacobians"];
-        let mut table = Table::new("plan", "Work ahead, besides choosing settings and steering", &columns);
+        let mut table =
+            Table::new("plan", "Work ahead, besides choosing settings and steering", &columns);
         for candidates in self.candidates()? {
             let jacobians = self.settings.samples * self.settings.seeds;
-            let counts = [candidates.relation.depth(), candidates.relation.triples().len(), candidates.count(), jacobians];
+            let counts = [
+                candidates.relation.depth(),
+                candidates.relation.triples().len(),
+                candidates.count(),
+                jacobians,
+            ];
             table.push([candidates.domain.name().into()].into_iter().chain(counts.map(Into::into)));
         }
         Ok(format!("{}\n{table}", to_json(&self.settings)?))
@@ -80,36 +91,55 @@ impl Study {
             template: domain.template().into(),
             test_branches: domain.test_branches().iter().cloned().collect(),
         };
-        Ok(DataInfo { sha256: sha256(to_json(&self.domains)?), domains: self.domains.iter().map(describe).collect() })
+        Ok(DataInfo {
+            sha256: sha256(to_json(&self.domains)?),
+            domains: self.domains.iter().map(describe).collect(),
+        })
     }
 
     /// Runs it. Model work comes from the run store where that has it.
     pub fn run(&self) -> Result<Results> {
         let candidates = self.candidates()?;
         let lab = Lab::open(&self.settings.model, &self.flags)?;
-        let context = Context { grid: Grid::new(&self.settings, &lab.info)?, lab, settings: &self.settings };
+        let context =
+            Context { grid: Grid::new(&self.settings, &lab.info)?, lab, settings: &self.settings };
 
-        let progress = Progress::new("Finding what the model knows", candidates.iter().map(Candidates::count).sum());
-        let relations: Vec<Prepared> =
-            candidates.iter().map(|candidates| candidates.prepare(&context, &progress)).collect::<Result<_>>()?;
+        let progress = Progress::new(
+            "Finding what the model knows",
+            candidates.iter().map(Candidates::count).sum(),
+        );
+        let relations: Vec<Prepared> = candidates
+            .iter()
+            .map(|candidates| candidates.prepare(&context, &progress))
+            .collect::<Result<_>>()?;
         drop(progress);
 
-        let mut results = Results::new(self.scope, self.settings.clone(), context.lab.info.clone(), self.data()?);
+        let mut results =
+            Results::new(self.scope, self.settings.clone(), context.lab.info.clone(), self.data()?);
         let tuned = tuning::tune(&context, &relations, &mut results.trials)?;
-        results.relations = relations.iter().map(|relation| relation.info(tuned.is_some())).collect();
+        results.relations =
+            relations.iter().map(|relation| relation.info(tuned.is_some())).collect();
         if let Some(tuned) = tuned {
             analyses::run(&context, &relations, &tuned, &mut results)?;
             results.choices = tuned.choices;
         }
         let store = &context.lab.store;
-        note(format!("Batches of model work: {} computed, {} from the store", store.computed(), store.reused()));
+        note(format!(
+            "Batches of model work: {} computed, {} from the store",
+            store.computed(),
+            store.reused()
+        ));
         Ok(results)
     }
 
     /// [Runs](Self::run) it, and writes `results.json`, the tables, the figures and the report to
     /// the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output { folder: self.flags.out.as_deref(), name: self.scope.command(), overwrite: self.flags.overwrite };
+        let output = Output {
+            folder: self.flags.out.as_deref(),
+            name: self.scope.command(),
+            overwrite: self.flags.overwrite,
+        };
         output.check(&json!({"settings": self.settings, "data": self.data()?}))?;
         let results = self.run()?;
         let mut files = report::report(&results).files();
@@ -122,7 +152,10 @@ impl Study {
 /// All of a study's command: a check of the user's tree, a dry run, or a run. Returns what to print.
 pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
     if let (true, Some(path)) = (flags.check, &flags.tree) {
-        return Ok(json!({"nodes_per_depth": naikan_data::Hierarchy::read(path)?.nodes_per_depth()}).to_string());
+        return Ok(
+            json!({"nodes_per_depth": naikan_data::Hierarchy::read(path)?.nodes_per_depth()})
+                .to_string(),
+        );
     }
     let study = Study::new(flags, scope)?;
     if flags.study.dry_run {

@@ -57,7 +57,8 @@ impl PromptForm {
     }
 
     fn ask(&self, question: &Question<'_>) -> Result<Text> {
-        let options: Vec<String> = question.options.iter().map(|option| format!("- {option}")).collect();
+        let options: Vec<String> =
+            question.options.iter().map(|option| format!("- {option}")).collect();
         let fields = [(CHILD, question.child), ("options", &options.join("\n"))];
         Ok(Text::fill(&self.question, &fields[..1 + usize::from(self.has_options())])?)
     }
@@ -76,7 +77,8 @@ impl PromptForm {
     ) -> Result<Text> {
         let mut context = self.preamble.clone();
         for shot in shots {
-            context += &[self.ask(shot)?.as_str(), self.gap(), shot.parent, self.separator].concat();
+            context +=
+                &[self.ask(shot)?.as_str(), self.gap(), shot.parent, self.separator].concat();
         }
         Ok(Text::from(context).then(self.ask(question)?))
     }

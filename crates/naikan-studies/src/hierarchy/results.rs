@@ -79,7 +79,11 @@ impl Results {
         let path = path.as_ref();
         let path = if path.is_file() { path.into() } else { path.join(RESULTS) };
         let json: Value = read_json(&path)?;
-        FORMAT.check(&path, json["kind"].as_str(), json["version"].as_u64().and_then(|v| v.try_into().ok()))?;
+        FORMAT.check(
+            &path,
+            json["kind"].as_str(),
+            json["version"].as_u64().and_then(|v| v.try_into().ok()),
+        )?;
         Ok(Self::deserialize(json).map_err(|error| naikan_io::Error::content(&path, error))?)
     }
 }
@@ -104,13 +108,22 @@ pub enum Method {
 }
 
 impl Method {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Lhc, Self::Svm, Self::InputAverage, Self::CentredAverage, Self::IdentityW, Self::RandomW];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Lhc,
+        Self::Svm,
+        Self::InputAverage,
+        Self::CentredAverage,
+        Self::IdentityW,
+        Self::RandomW,
+    ];
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["LHC", "SVM", "Input average", "Centred average", "Identity W", "Random W"][*self as usize])
+        f.write_str(
+            ["LHC", "SVM", "Input average", "Centred average", "Identity W", "Random W"]
+                [*self as usize],
+        )
     }
 }
 

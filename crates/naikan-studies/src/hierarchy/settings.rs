@@ -25,7 +25,9 @@ impl Scope {
 }
 
 /// What can be run besides the scores by depth.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Analysis {
@@ -129,20 +131,28 @@ impl Settings {
     pub(super) fn new(flags: &Flags, scope: Scope) -> Result<Self> {
         let (paper, whole) = (flags.study.preset == Preset::Paper, scope == Scope::Whole);
         let count = |name: &str, given: Option<usize>, default: usize, least: usize| match given {
-            Some(count) if !(least..=1_000_000).contains(&count) => {
-                Err(Error::Setting(format!("--{name} must be from {least} to a million, not {count}")))
-            }
+            Some(count) if !(least..=1_000_000).contains(&count) => Err(Error::Setting(format!(
+                "--{name} must be from {least} to a million, not {count}"
+            ))),
             _ => Ok(given.unwrap_or(default)),
         };
         if let Some(beta) = flags.beta.filter(|beta| !(*beta > 0.0 && beta.is_finite())) {
             return Err(Error::Setting(format!("--beta must be positive, not {beta}")));
         }
-        let prompt = PromptForm::text(flags.prompt.as_deref().unwrap_or(if paper { "choice" } else { "plain" }))?;
+        let prompt = PromptForm::text(flags.prompt.as_deref().unwrap_or(if paper {
+            "choice"
+        } else {
+            "plain"
+        }))?;
         if prompt.is_some() && flags.template.is_some() {
-            return Err(Error::Setting("--template is the plain prompt's; add --prompt plain".into()));
+            return Err(Error::Setting(
+                "--template is the plain prompt's; add --prompt plain".into(),
+            ));
         }
         let all = [Analysis::Rank, Analysis::Transfer, Analysis::Overlap, Analysis::Layers];
-        let wanted = |analysis: &Analysis| flags.analyses.as_ref().map_or(whole, |given| given.contains(analysis));
+        let wanted = |analysis: &Analysis| {
+            flags.analyses.as_ref().map_or(whole, |given| given.contains(analysis))
+        };
         let default_model = if paper { "meta-llama/Meta-Llama-3-8B" } else { DEFAULT_MODEL };
         Ok(Self {
             preset: flags.study.preset,
@@ -156,7 +166,18 @@ impl Settings {
             samples: count("samples", flags.samples, 8, 1)?,
             shots: count("shots", flags.shots, 5, 0)?,
             children: count("children", flags.children, if paper { 50 } else { 10 }, 2)?,
-            items: count("items", flags.items, if paper { 5000 } else if whole { 60 } else { 400 }, 6)?,
+            items: count(
+                "items",
+                flags.items,
+                if paper {
+                    5000
+                } else if whole {
+                    60
+                } else {
+                    400
+                },
+                6,
+            )?,
             validation_items: count("validation-items", flags.validation_items, 200, 6)?,
             keep_unknown: flags.keep_unknown,
             analyses: all.into_iter().filter(wanted).collect(),
@@ -179,18 +200,24 @@ impl Grid {
     pub(super) fn new(settings: &Settings, model: &ModelInfo) -> Result<Self> {
         let ModelInfo { layers: depth, width, .. } = *model;
         if depth < 2 || settings.layers.is_some_and(|layers| layers.object >= depth) {
-            let problem = format!("--layers needs two layers below {depth}, the model's number of layers");
+            let problem =
+                format!("--layers needs two layers below {depth}, the model's number of layers");
             return Err(Error::Setting(problem));
         } else if let Some(rank) = settings.rank.filter(|rank| !(1..=width).contains(rank)) {
-            return Err(Error::Setting(format!("--rank must be from 1 to the width, {width}, not {rank}")));
+            return Err(Error::Setting(format!(
+                "--rank must be from 1 to the width, {width}, not {rank}"
+            )));
         }
         let at = |share: f64| ((share * depth as f64).round() as usize).min(depth - 1);
         let subjects = [0.375, 0.5, 0.625, 0.75].map(|share| at(share).min(depth - 2));
-        let pairs = subjects.into_iter().flat_map(|s| [0.7, 0.8, 0.9, 1.0].map(|share| Layers::new(s, at(share))));
+        let pairs = subjects
+            .into_iter()
+            .flat_map(|s| [0.7, 0.8, 0.9, 1.0].map(|share| Layers::new(s, at(share))));
         let layers = sorted(pairs.filter(|pair| pair.subject < pair.object));
         let uses_grid = settings.layers.is_none() || settings.analyses.contains(&Analysis::Layers);
         let captured = sorted(layers.iter().copied().filter(|_| uses_grid).chain(settings.layers));
-        let ranks = [8, 16, 32, 64, 128, 192, 256, 512].into_iter().filter(|rank| rank * 2 <= width);
+        let ranks =
+            [8, 16, 32, 64, 128, 192, 256, 512].into_iter().filter(|rank| rank * 2 <= width);
         Ok(Self { layers, ranks: sorted(ranks.chain((width < 16).then_some(1))), captured })
     }
 }

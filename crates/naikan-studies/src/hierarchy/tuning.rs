@@ -31,21 +31,31 @@ impl Tuned {
     }
 
     pub(super) fn beta(&self, domain: &str, method: Method) -> f64 {
-        let choice = self.choices.iter().find(|choice| choice.domain == domain && choice.method == method);
+        let choice =
+            self.choices.iter().find(|choice| choice.domain == domain && choice.method == method);
         choice.map_or(f64::NAN, |choice| choice.beta)
     }
 }
 
 fn richest<'a>(relations: impl Iterator<Item = &'a Prepared>) -> Option<&'a Prepared> {
-    relations.filter(|relation| relation.can_validate()).max_by_key(|relation| relation.validation.len())
+    relations
+        .filter(|relation| relation.can_validate())
+        .max_by_key(|relation| relation.validation.len())
 }
 
 /// `None` if a setting is open and nothing can validate it. Everything tried goes into `trials`.
-pub(super) fn tune(context: &Context<'_>, relations: &[Prepared], trials: &mut Vec<Trial>) -> Result<Option<Tuned>> {
+pub(super) fn tune(
+    context: &Context<'_>,
+    relations: &[Prepared],
+    trials: &mut Vec<Trial>,
+) -> Result<Option<Tuned>> {
     let (settings, overall) = (context.settings, richest(relations.iter()));
-    let mut tuner = Tuner { context, draw: Draw::new(context, 0), trials, embeddings: BTreeMap::new() };
+    let mut tuner =
+        Tuner { context, draw: Draw::new(context, 0), trials, embeddings: BTreeMap::new() };
     let (readings, layers_on) = match (settings.layers, settings.rank, overall) {
-        (Some(layers), Some(rank), _) => (Method::ALL.map(|method| Reading { method, layers, rank }).into(), None),
+        (Some(layers), Some(rank), _) => {
+            (Method::ALL.map(|method| Reading { method, layers, rank }).into(), None)
+        }
         (.., Some(relation)) => (tuner.readings(relation)?, Some(relation.step.clone())),
         _ => return Ok(None),
     };
@@ -65,7 +75,16 @@ pub(super) fn tune(context: &Context<'_>, relations: &[Prepared], trials: &mut V
         choices.extend(readings.iter().zip(betas).map(|(reading, beta)| {
             let (subject_layer, object_layer, rank) = reading.used();
             let (domain, method) = (domain[0].step.domain.clone(), reading.method);
-            Choice { domain, method, subject_layer, object_layer, rank, beta, layers_on: layers_on.clone(), beta_on: beta_on.clone() }
+            Choice {
+                domain,
+                method,
+                subject_layer,
+                object_layer,
+                rank,
+                beta,
+                layers_on: layers_on.clone(),
+                beta_on: beta_on.clone(),
+            }
         }));
     }
     Ok(Some(Tuned { readings, choices }))
@@ -85,7 +104,10 @@ impl Tuner<'_> {
         let pairs = settings.layers.map_or(grid.layers.clone(), |layers| vec![layers]);
         let ranks = settings.rank.map_or(grid.ranks.clone(), |rank| vec![rank]);
         let samples = self.draw.samples(relation, relation.fit.iter());
-        let progress = Progress::new(&format!("Choosing layers and rank on {}", relation.step), 2 * pairs.len());
+        let progress = Progress::new(
+            &format!("Choosing layers and rank on {}", relation.step),
+            2 * pairs.len(),
+        );
         let embeddings = work::embeddings(self.context, &samples, &pairs, &progress)?;
         let pool = self.draw.pool(relation, &relation.validation);
 
@@ -94,7 +116,9 @@ impl Tuner<'_> {
             let (layers, usable) = (embedding.layers(), embedding.svd()?.rank_above(Svd::FLOOR));
             // The first rank is always tried, so that a degenerate Jacobian gives its own error.
             let ranks = ranks.iter().filter(|&&rank| rank <= usable || rank == ranks[0]);
-            for reading in ranks.flat_map(|&rank| Method::ALL.map(|method| Reading { method, layers, rank })) {
+            for reading in
+                ranks.flat_map(|&rank| Method::ALL.map(|method| Reading { method, layers, rank }))
+            {
                 if tried.contains(&(reading.method, reading.used())) {
                     continue;
                 }
@@ -110,13 +134,19 @@ impl Tuner<'_> {
             progress.advance(1);
         }
         let chosen = best[&Method::Lhc].1.layers;
-        self.embeddings.insert(relation.step.clone(), embeddings.into_iter().filter(|e| e.layers() == chosen).collect());
+        self.embeddings.insert(
+            relation.step.clone(),
+            embeddings.into_iter().filter(|e| e.layers() == chosen).collect(),
+        );
         Ok(best.into_values().map(|(_, reading)| reading).collect())
     }
 
     /// The β of highest causality for each reading; the smallest on a tie.
     fn betas(&mut self, relation: &Prepared, readings: &[Reading]) -> Result<Vec<f64>> {
-        let progress = Progress::new(&format!("Choosing β on {}", relation.step), 1 + readings.len() * BETAS.len());
+        let progress = Progress::new(
+            &format!("Choosing β on {}", relation.step),
+            1 + readings.len() * BETAS.len(),
+        );
         let samples = self.draw.samples(relation, relation.fit.iter());
         let embeddings = match self.embeddings.remove(&relation.step) {
             Some(embeddings) => embeddings,
@@ -126,10 +156,14 @@ impl Tuner<'_> {
         let stride = pool.items.len().div_ceil(BETA_ITEMS);
         let mut betas = Vec::new();
         for &reading in readings {
-            let fitted = pool.fit(&self.draw.builder(reading, &samples, || embeddings[0].clone())?, reading.layers)?;
+            let fitted = pool.fit(
+                &self.draw.builder(reading, &samples, || embeddings[0].clone())?,
+                reading.layers,
+            )?;
             let mut best = (f64::NEG_INFINITY, BETAS[0]);
             for beta in BETAS {
-                let swaps: Vec<bool> = fitted.swaps(self.context, beta, stride)?.into_iter().flatten().collect();
+                let swaps: Vec<bool> =
+                    fitted.swaps(self.context, beta, stride)?.into_iter().flatten().collect();
                 let causality = rate(swaps.iter().copied()).unwrap_or(0.0);
                 self.record(relation, reading, Some(beta), causality, swaps.len());
                 best = if causality > best.0 { (causality, beta) } else { best };
@@ -140,9 +174,25 @@ impl Tuner<'_> {
         Ok(betas)
     }
 
-    fn record(&mut self, relation: &Prepared, reading: Reading, beta: Option<f64>, score: f64, items: usize) {
+    fn record(
+        &mut self,
+        relation: &Prepared,
+        reading: Reading,
+        beta: Option<f64>,
+        score: f64,
+        items: usize,
+    ) {
         let ((subject_layer, object_layer, rank), method) = (reading.used(), reading.method);
-        self.trials.push(Trial { step: relation.step.clone(), method, subject_layer, object_layer, rank, beta, score, items });
+        self.trials.push(Trial {
+            step: relation.step.clone(),
+            method,
+            subject_layer,
+            object_layer,
+            rank,
+            beta,
+            score,
+            items,
+        });
     }
 }
 
@@ -151,6 +201,10 @@ impl Reading {
     pub(super) fn used(self) -> (usize, Option<usize>, Option<usize>) {
         let has_rank = matches!(self.method, Method::Lhc | Method::RandomW);
         let has_object = has_rank || self.method == Method::IdentityW;
-        (self.layers.subject, has_object.then_some(self.layers.object), has_rank.then_some(self.rank))
+        (
+            self.layers.subject,
+            has_object.then_some(self.layers.object),
+            has_rank.then_some(self.rank),
+        )
     }
 }

@@ -24,15 +24,21 @@ fn array(matrix: MatRef<'_, f64>) -> Array {
 /// It knows a triple when greedy decoding gives the parent and then stops. With the parent fed in,
 /// that takes one pass: each token must be the likeliest, and the likeliest after them must end
 /// the answer, or "Nigeria" would count for "Niger".
-pub(super) fn observe(context: &Context<'_>, mut items: Vec<Item>, progress: &Progress) -> Result<(Vec<Item>, usize)> {
+pub(super) fn observe(
+    context: &Context<'_>,
+    mut items: Vec<Item>,
+    progress: &Progress,
+) -> Result<(Vec<Item>, usize)> {
     let (checkpoint, grid) = (&context.lab.checkpoint, &context.grid);
     let subject_layers = sorted(grid.captured.iter().map(|layers| layers.subject));
     let object_layers = sorted(grid.captured.iter().map(|layers| layers.object));
-    let (subject, object, after) = (At::last_of(CHILD), At::predicting(PARENT), At::last_of(PARENT));
+    let (subject, object, after) =
+        (At::last_of(CHILD), At::predicting(PARENT), At::last_of(PARENT));
     let mut known = Vec::new();
     for batch in items.chunks_mut(BATCH) {
         let prompts: Vec<Prompt> = batch.iter().map(|item| item.answered.clone()).collect();
-        let key = Key::new("hierarchy-states", 1).with("layers", &(&subject_layers, &object_layers));
+        let key =
+            Key::new("hierarchy-states", 1).with("layers", &(&subject_layers, &object_layers));
         let bundle = context.lab.cached(key, &prompts, |model| {
             let captures = (model.run(&prompts))
                 .capture_each(subject_layers.iter().copied().map(Site::ResidPost), &subject)
@@ -52,14 +58,25 @@ pub(super) fn observe(context: &Context<'_>, mut items: Vec<Item>, progress: &Pr
         })?;
 
         let greedy = |at: &At| bundle.note::<Vec<Vec<u32>>>(&format!("logits {at}"));
-        for (row, ((item, answer), next)) in batch.iter_mut().zip(greedy(&object)?).zip(greedy(&after)?).enumerate() {
+        for (row, ((item, answer), next)) in
+            batch.iter_mut().zip(greedy(&object)?).zip(greedy(&after)?).enumerate()
+        {
             let ends = checkpoint.end_tokens().contains(&next[0])
                 || checkpoint.tokenizer()?.decode(&next)?.starts_with(['\n', '.', ',', ';', '。']);
             known.push(ends && item.answered.ids().ends_with(&answer));
-            for (states, layers, at) in [(&mut item.subjects, &subject_layers, &subject), (&mut item.objects, &object_layers, &object)] {
-                for &layer in layers.iter().filter(|_| known[known.len() - 1] || context.settings.keep_unknown) {
+            for (states, layers, at) in [
+                (&mut item.subjects, &subject_layers, &subject),
+                (&mut item.objects, &object_layers, &object),
+            ] {
+                for &layer in layers
+                    .iter()
+                    .filter(|_| known[known.len() - 1] || context.settings.keep_unknown)
+                {
                     let all = bundle.array(&format!("resid_post.{layer} {at}"), 2)?;
-                    states.insert(layer, all.values()[row * all.shape()[1]..][..all.shape()[1]].to_vec());
+                    states.insert(
+                        layer,
+                        all.values()[row * all.shape()[1]..][..all.shape()[1]].to_vec(),
+                    );
                 }
             }
         }
@@ -82,8 +99,11 @@ pub(super) fn embeddings(
     for sweep in pairs.chunk_by(|a, b| a.subject == b.subject) {
         let key = Key::new("hierarchy-jacobians", 1).with("layers", sweep);
         let bundle = context.lab.cached(key, &prompts, |model| {
-            let derivative = Derivative::of(sweep.iter().map(|pair| Site::ResidPost(pair.object)), At::predicting(PARENT))
-                .by(Site::ResidPost(sweep[0].subject), At::last_of(CHILD));
+            let derivative = Derivative::of(
+                sweep.iter().map(|pair| Site::ResidPost(pair.object)),
+                At::predicting(PARENT),
+            )
+            .by(Site::ResidPost(sweep[0].subject), At::last_of(CHILD));
             let mut means = vec![JacobianMean::default(); sweep.len()];
             for jacobians in model.run(&prompts).jacobians(&derivative)? {
                 for (mean, jacobian) in means.iter_mut().zip(jacobians?) {
@@ -99,8 +119,12 @@ pub(super) fn embeddings(
             Ok(bundle)
         })?;
         for &pair in sweep {
-            let (weight, bias) = (bundle.array(&format!("weight {pair}"), 2)?, bundle.array(&format!("bias {pair}"), 1)?);
-            let weight = MatRef::from_row_major_slice(weight.values(), weight.shape()[0], weight.shape()[1]);
+            let (weight, bias) = (
+                bundle.array(&format!("weight {pair}"), 2)?,
+                bundle.array(&format!("bias {pair}"), 1)?,
+            );
+            let weight =
+                MatRef::from_row_major_slice(weight.values(), weight.shape()[0], weight.shape()[1]);
             embeddings.push(RelationalEmbedding::new(weight, bias.values().to_vec(), pair)?);
         }
         progress.advance(sweep.len());
@@ -120,26 +144,39 @@ pub(super) struct Swap<'a> {
 
 /// Whether each swap succeeds when `β‖h‖ · direction` is added to the child's last token at every
 /// layer. An answer of several tokens scores its least probable one.
-pub(super) fn steer(context: &Context<'_>, swaps: &[Swap<'_>], beta: Option<f64>) -> Result<Vec<bool>> {
+pub(super) fn steer(
+    context: &Context<'_>,
+    swaps: &[Swap<'_>],
+    beta: Option<f64>,
+) -> Result<Vec<bool>> {
     let mut successes = Vec::new();
     for batch in swaps.chunks(BATCH) {
         let prompts: Vec<Prompt> = batch.iter().map(|swap| swap.asked.clone()).collect();
-        let answers: Vec<[&String; 2]> = batch.iter().map(|swap| [&swap.truth, &swap.target]).collect();
+        let answers: Vec<[&String; 2]> =
+            batch.iter().map(|swap| [&swap.truth, &swap.target]).collect();
         let directions: Vec<&Vec<f64>> = batch.iter().map(|swap| &swap.direction).collect();
         let key = Key::new("hierarchy-steering", 1).with("answers", &answers).with("beta", &beta);
-        let bundle = context.lab.cached(key.with("directions", &directions), &prompts, |model| {
-            let mut run = model.run(&prompts);
-            if let Some(beta) = beta {
-                let vectors = Mat::from_fn(batch.len(), directions[0].len(), |row, column| directions[row][column]);
-                let layers = (0..model.architecture().layers()).map(Site::ResidPost);
-                run = run.edit_each(layers, At::last_of(CHILD), Edit::add_scaled(&vectors, beta));
-            }
-            let scores = run.score(&answers)?;
-            let mut bundle = Bundle::default();
-            bundle.insert("least", Array::matrix(batch.len(), 2, |row, answer| scores[row][answer].least()));
-            Ok(bundle)
-        })?;
-        successes.extend(bundle.array("least", 2)?.values().chunks(2).map(|least| least[1] > least[0]));
+        let bundle =
+            context.lab.cached(key.with("directions", &directions), &prompts, |model| {
+                let mut run = model.run(&prompts);
+                if let Some(beta) = beta {
+                    let vectors = Mat::from_fn(batch.len(), directions[0].len(), |row, column| {
+                        directions[row][column]
+                    });
+                    let layers = (0..model.architecture().layers()).map(Site::ResidPost);
+                    run =
+                        run.edit_each(layers, At::last_of(CHILD), Edit::add_scaled(&vectors, beta));
+                }
+                let scores = run.score(&answers)?;
+                let mut bundle = Bundle::default();
+                bundle.insert(
+                    "least",
+                    Array::matrix(batch.len(), 2, |row, answer| scores[row][answer].least()),
+                );
+                Ok(bundle)
+            })?;
+        successes
+            .extend(bundle.array("least", 2)?.values().chunks(2).map(|least| least[1] > least[0]));
     }
     Ok(successes)
 }

@@ -6,7 +6,7 @@ mod tables;
 
 pub(super) use figures::MEASURES;
 use naikan_report::Report;
-pub(super) use paper::{paper, PAPER};
+pub(super) use paper::{PAPER, paper};
 pub(super) use tables::{items, over_depths};
 
 use super::prompts::CHOICE;
@@ -22,22 +22,41 @@ pub(super) fn prompt_name(results: &Results) -> &'static str {
 
 fn introduction(results: &Results) -> Vec<String> {
     let (model, settings) = (&results.model, &results.settings);
-    let kept = if settings.keep_unknown { "Triples were kept whether or not" } else { "Triples were kept if" };
+    let kept = if settings.keep_unknown {
+        "Triples were kept whether or not"
+    } else {
+        "Triples were kept if"
+    };
     let mut lines = vec![format!(
         "Model: {} (revision {:.19}; {} layers of width {}; {} on {}). Prompt: {}, {} shots. Seeds: {}, from {}. \
          {kept} greedy decoding gave their parent.",
-        model.name, model.revision, model.layers, model.width, model.dtype, model.device,
-        prompt_name(results), settings.shots, settings.seeds, settings.seed,
+        model.name,
+        model.revision,
+        model.layers,
+        model.width,
+        model.dtype,
+        model.device,
+        prompt_name(results),
+        settings.shots,
+        settings.seeds,
+        settings.seed,
     )];
     lines.extend(results.data.domains.iter().map(|domain| {
-        format!("Data for {}: {}. Tested on {}.", domain.name, domain.source, domain.test_branches.join(", "))
+        format!(
+            "Data for {}: {}. Tested on {}.",
+            domain.name,
+            domain.source,
+            domain.test_branches.join(", ")
+        )
     }));
     lines
 }
 
 fn gaps(results: &Results) -> impl Iterator<Item = String> {
     let relations = results.relations.iter();
-    relations.filter_map(|relation| Some(format!("Not estimable, {}: {}.", relation.step, relation.not_estimable.as_ref()?)))
+    relations.filter_map(|relation| {
+        Some(format!("Not estimable, {}: {}.", relation.step, relation.not_estimable.as_ref()?))
+    })
 }
 
 pub(super) fn summary(results: &Results) -> String {
@@ -45,11 +64,17 @@ pub(super) fn summary(results: &Results) -> String {
     let tables = tables.iter().filter(|table| !table.is_empty()).map(|table| format!("\n{table}"));
     let lines = |lines: Vec<String>| lines.into_iter().map(|line| line + "\n");
     let gaps: Vec<String> = gaps(results).collect();
-    lines(introduction(results)).chain(tables).chain((!gaps.is_empty()).then(|| "\n".into())).chain(lines(gaps)).collect()
+    lines(introduction(results))
+        .chain(tables)
+        .chain((!gaps.is_empty()).then(|| "\n".into()))
+        .chain(lines(gaps))
+        .collect()
 }
 
 pub(super) fn report(results: &Results) -> Report {
-    let paragraphs = |report: Report, lines: Vec<String>| lines.iter().fold(report, |report, line| report.paragraph(line));
+    let paragraphs = |report: Report, lines: Vec<String>| {
+        lines.iter().fold(report, |report, line| report.paragraph(line))
+    };
     let wants = |analysis| results.settings.analyses.contains(&analysis);
     let mut report = paragraphs(Report::new("Linear hierarchical concepts"), introduction(results))
         .paragraph(
@@ -66,7 +91,10 @@ pub(super) fn report(results: &Results) -> Report {
         .table(tables::without_giveaways(results))
         .table(tables::examples(results));
     if wants(Analysis::Rank) {
-        report = report.heading("Rank").figure(figures::by_rank(results)).table_files(tables::by_rank(results));
+        report = report
+            .heading("Rank")
+            .figure(figures::by_rank(results))
+            .table_files(tables::by_rank(results));
     }
     if wants(Analysis::Transfer) {
         report = (report.heading("Transfer"))
@@ -75,10 +103,20 @@ pub(super) fn report(results: &Results) -> Report {
             .table_files(tables::transfer(results));
     }
     if wants(Analysis::Overlap) {
-        report = report.heading("Subspaces").figure(figures::overlap(results)).table_files(tables::overlap(results));
+        report = report
+            .heading("Subspaces")
+            .figure(figures::overlap(results))
+            .table_files(tables::overlap(results));
     }
     if wants(Analysis::Layers) {
-        report = report.heading("Layers").figure(figures::by_layers(results)).table_files(tables::by_layers(results));
+        report = report
+            .heading("Layers")
+            .figure(figures::by_layers(results))
+            .table_files(tables::by_layers(results));
     }
-    report.heading("Sample and settings").table(tables::counts(results)).table(tables::choices(results)).table_files(tables::trials(results))
+    report
+        .heading("Sample and settings")
+        .table(tables::counts(results))
+        .table(tables::choices(results))
+        .table_files(tables::trials(results))
 }

@@ -12,28 +12,59 @@ fn measures(score: &Score) -> [Cell; 2] {
     MEASURES.map(|measure| measure.cell(score))
 }
 
-fn table<const N: usize>(file: &str, title: &str, columns: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> Table {
+fn table<const N: usize>(
+    file: &str,
+    title: &str,
+    columns: [&str; N],
+    rows: impl IntoIterator<Item = [Cell; N]>,
+) -> Table {
     let mut table = Table::new(file, title, &columns);
     rows.into_iter().for_each(|row| table.push(row));
     table
 }
 
 /// A method's accuracy and causality in a domain, each depth counting once, and those depths.
-pub(crate) fn over_depths(results: &Results, domain: &str, method: Method) -> ([Option<f64>; 2], String) {
+pub(crate) fn over_depths(
+    results: &Results,
+    domain: &str,
+    method: Method,
+) -> ([Option<f64>; 2], String) {
     let rows = || results.scores.iter().filter(|row| row.domain == domain && row.method == method);
-    let means = MEASURES.map(|measure| mean(&Vec::from_iter(rows().filter_map(|row| measure.value(&row.score)))).ok());
+    let means = MEASURES.map(|measure| {
+        mean(&Vec::from_iter(rows().filter_map(|row| measure.value(&row.score)))).ok()
+    });
     let depths: Vec<String> = rows().map(|row| row.depth.to_string()).collect();
     (means, if depths.is_empty() { "none".into() } else { depths.join(", ") })
 }
 
 pub(super) fn beside_paper(results: &Results) -> Table {
-    let pairs = results.data.domains.iter().flat_map(|domain| Method::ALL.map(|method| (&domain.name, method)));
+    let pairs = results
+        .data
+        .domains
+        .iter()
+        .flat_map(|domain| Method::ALL.map(|method| (&domain.name, method)));
     let rows = pairs.map(|(domain, method)| {
         let ([accuracy, causality], depths) = over_depths(results, domain, method);
         let theirs = |measure: usize| paper(domain, method).map(|both| both[measure]).into();
-        [domain.into(), name(method), depths.into(), accuracy.into(), causality.into(), theirs(0), theirs(1)]
+        [
+            domain.into(),
+            name(method),
+            depths.into(),
+            accuracy.into(),
+            causality.into(),
+            theirs(0),
+            theirs(1),
+        ]
     });
-    let columns = ["Domain", "Method", "Depths", "Accuracy", "Causality", "Paper's accuracy", "Paper's causality"];
+    let columns = [
+        "Domain",
+        "Method",
+        "Depths",
+        "Accuracy",
+        "Causality",
+        "Paper's accuracy",
+        "Paper's causality",
+    ];
     table("domains", "Scores by domain, beside the paper's table 2", columns, rows).with_note(&format!(
         "Means over the depths that could be estimated; the paper's are over all depths, with {PAPER}. \
          The last three methods are controls that the paper does not have."
@@ -44,11 +75,30 @@ pub(super) fn scores(results: &Results) -> Table {
     let rows = results.scores.iter().map(|row| {
         let (score, [accuracy, causality]) = (&row.score, measures(&row.score));
         [
-            name(row.step()), name(row.method), accuracy, causality, row.causality_unedited.into(),
-            score.accuracy_over_parents.into(), score.chance.into(), score.majority.into(), score.items.into(), score.concepts.into(),
+            name(row.step()),
+            name(row.method),
+            accuracy,
+            causality,
+            row.causality_unedited.into(),
+            score.accuracy_over_parents.into(),
+            score.chance.into(),
+            score.majority.into(),
+            score.items.into(),
+            score.concepts.into(),
         ]
     });
-    let columns = ["Relation", "Method", "Accuracy", "Causality", "No edit", "By parent", "Chance", "Majority", "Items", "Parents"];
+    let columns = [
+        "Relation",
+        "Method",
+        "Accuracy",
+        "Causality",
+        "No edit",
+        "By parent",
+        "Chance",
+        "Majority",
+        "Items",
+        "Parents",
+    ];
     table("scores", "Scores by depth, on the test subtrees", columns, rows).with_note(
         "A relation is named by the depths of its children and parents. 95% intervals: by bootstrap \
          over parents where there are ten or more, otherwise Wilson's over items. No edit: causality \
@@ -59,20 +109,41 @@ pub(super) fn scores(results: &Results) -> Table {
 pub(super) fn without_giveaways(results: &Results) -> Table {
     let rows = results.scores.iter().map(|row| {
         let score = row.without_giveaways.as_ref();
-        let ([accuracy, causality], items) = (score.map_or([Cell::Missing, Cell::Missing], measures), score.map_or(0, |s| s.items));
-        [name(row.step()), name(row.method), accuracy, causality, items.into(), row.score.items.saturating_sub(items).into()]
+        let ([accuracy, causality], items) =
+            (score.map_or([Cell::Missing, Cell::Missing], measures), score.map_or(0, |s| s.items));
+        [
+            name(row.step()),
+            name(row.method),
+            accuracy,
+            causality,
+            items.into(),
+            row.score.items.saturating_sub(items).into(),
+        ]
     });
     let columns = ["Relation", "Method", "Accuracy", "Causality", "Items", "Left out"];
     table("without_giveaways", "Scores without the children that name their parent", columns, rows)
-        .with_note("Such as Eastern Asia under Asia. They still help to build their siblings' vectors.")
+        .with_note(
+            "Such as Eastern Asia under Asia. They still help to build their siblings' vectors.",
+        )
 }
 
 pub(super) fn examples(results: &Results) -> Table {
     let rows = results.examples.iter().map(|item| {
         let outcome = item.swapped.map(|swapped| if swapped { "swapped" } else { "not swapped" });
-        [(&item.child).into(), (&item.parent).into(), (&item.predicted).into(), item.target.as_ref().into(), outcome.into()]
+        [
+            (&item.child).into(),
+            (&item.parent).into(),
+            (&item.predicted).into(),
+            item.target.as_ref().into(),
+            outcome.into(),
+        ]
     });
-    table("examples", "Successes and failures of LHC", ["Child", "Parent", "Read as", "Steered towards", "Outcome"], rows)
+    table(
+        "examples",
+        "Successes and failures of LHC",
+        ["Child", "Parent", "Read as", "Steered towards", "Outcome"],
+        rows,
+    )
 }
 
 pub(super) fn counts(results: &Results) -> Table {
@@ -80,12 +151,30 @@ pub(super) fn counts(results: &Results) -> Table {
         let (fit, validation, test) = (relation.fit, relation.validation, relation.test);
         let share = |known: usize, tried: usize| Cell::from(format!("{known} of {tried}"));
         [
-            name(&relation.step), relation.triples.into(), relation.ambiguous.into(),
-            share(fit.known + validation.known, fit.tried + validation.tried), relation.samples.into(), validation.items.into(),
-            share(test.known, test.tried), test.alone.into(), test.items.into(), test.parents.into(),
+            name(&relation.step),
+            relation.triples.into(),
+            relation.ambiguous.into(),
+            share(fit.known + validation.known, fit.tried + validation.tried),
+            relation.samples.into(),
+            validation.items.into(),
+            share(test.known, test.tried),
+            test.alone.into(),
+            test.items.into(),
+            test.parents.into(),
         ]
     });
-    let columns = ["Relation", "Triples", "Ambiguous", "Training known", "Jacobians", "Validation", "Test known", "Alone", "Items", "Parents"];
+    let columns = [
+        "Relation",
+        "Triples",
+        "Ambiguous",
+        "Training known",
+        "Jacobians",
+        "Validation",
+        "Test known",
+        "Alone",
+        "Items",
+        "Parents",
+    ];
     table("counts", "What the model knows", columns, rows).with_note(
         "Ambiguous: left out because a name stands in two places. Alone: left out as a parent's only \
          known child. Items and parents are those scored.",
@@ -96,31 +185,68 @@ pub(super) fn choices(results: &Results) -> Table {
     let on = |step: &Option<Step>| step.as_ref().map_or("given".into(), name);
     let rows = results.choices.iter().map(|choice| {
         [
-            (&choice.domain).into(), name(choice.method), choice.subject_layer.into(), choice.object_layer.into(),
-            choice.rank.into(), on(&choice.layers_on), Cell::Exact(choice.beta), on(&choice.beta_on),
+            (&choice.domain).into(),
+            name(choice.method),
+            choice.subject_layer.into(),
+            choice.object_layer.into(),
+            choice.rank.into(),
+            on(&choice.layers_on),
+            Cell::Exact(choice.beta),
+            on(&choice.beta_on),
         ]
     });
-    let columns = ["Domain", "Method", "Subject layer", "Object layer", "Rank", "Chosen on", "β", "β chosen on"];
-    table("settings", "Settings", columns, rows).with_note("Chosen on validation subtrees, held out within the training ones.")
+    let columns = [
+        "Domain",
+        "Method",
+        "Subject layer",
+        "Object layer",
+        "Rank",
+        "Chosen on",
+        "β",
+        "β chosen on",
+    ];
+    table("settings", "Settings", columns, rows)
+        .with_note("Chosen on validation subtrees, held out within the training ones.")
 }
 
 pub(super) fn trials(results: &Results) -> Table {
     let rows = results.trials.iter().map(|trial| {
         [
-            name(&trial.step), name(trial.method), trial.subject_layer.into(), trial.object_layer.into(), trial.rank.into(),
-            trial.beta.map(Cell::Exact).into(), trial.score.into(), trial.items.into(),
+            name(&trial.step),
+            name(trial.method),
+            trial.subject_layer.into(),
+            trial.object_layer.into(),
+            trial.rank.into(),
+            trial.beta.map(Cell::Exact).into(),
+            trial.score.into(),
+            trial.items.into(),
         ]
     });
-    let columns = ["Relation", "Method", "Subject layer", "Object layer", "Rank", "β", "Score", "Items"];
-    table("validation", "Settings tried on validation items", columns, rows).with_note("The score is causality where there is a β, and otherwise accuracy.")
+    let columns =
+        ["Relation", "Method", "Subject layer", "Object layer", "Rank", "β", "Score", "Items"];
+    table("validation", "Settings tried on validation items", columns, rows)
+        .with_note("The score is causality where there is a β, and otherwise accuracy.")
 }
 
 fn sweep(file: &str, title: &str, rows: &[ScoreRow]) -> Table {
     let rows = rows.iter().map(|row| {
         let [accuracy, causality] = measures(&row.score);
-        [name(row.step()), row.subject_layer.into(), row.object_layer.into(), row.rank.into(), accuracy, causality, row.score.items.into()]
+        [
+            name(row.step()),
+            row.subject_layer.into(),
+            row.object_layer.into(),
+            row.rank.into(),
+            accuracy,
+            causality,
+            row.score.items.into(),
+        ]
     });
-    table(file, title, ["Relation", "Subject layer", "Object layer", "Rank", "Accuracy", "Causality", "Items"], rows)
+    table(
+        file,
+        title,
+        ["Relation", "Subject layer", "Object layer", "Rank", "Accuracy", "Causality", "Items"],
+        rows,
+    )
 }
 
 pub(super) fn by_rank(results: &Results) -> Table {
@@ -136,25 +262,60 @@ pub(super) fn transfer(results: &Results) -> Table {
         let [accuracy, causality] = measures(&row.score);
         [name(&row.from), name(&row.to), accuracy, causality, row.score.items.into()]
     });
-    table("transfer", "Transfer of LHC", ["Trained on", "Tested on", "Accuracy", "Causality", "Items"], rows)
+    table(
+        "transfer",
+        "Transfer of LHC",
+        ["Trained on", "Tested on", "Accuracy", "Causality", "Items"],
+        rows,
+    )
 }
 
 pub(super) fn overlap(results: &Results) -> Table {
-    let rows = results.overlap.iter().map(|row| [name(&row.a), name(&row.b), row.overlap.into(), row.chance.into()]);
-    table("overlap", "Overlap of subject subspaces", ["Relation", "With", "Overlap", "Chance"], rows)
+    let rows = results
+        .overlap
+        .iter()
+        .map(|row| [name(&row.a), name(&row.b), row.overlap.into(), row.chance.into()]);
+    table(
+        "overlap",
+        "Overlap of subject subspaces",
+        ["Relation", "With", "Overlap", "Chance"],
+        rows,
+    )
 }
 
 /// The tidy table: a row for each item, method and seed, named as in `results.json`.
 pub(crate) fn items(results: &Results) -> Table {
     let rows = results.items.iter().map(|item| {
         [
-            (&item.step.domain).into(), item.step.depth.into(), serde_json::json!(item.method).as_str().into(), name(item.seed),
-            (&item.child).into(), (&item.parent).into(), item.names_parent.into(), item.fold.into(), (&item.predicted).into(),
-            (item.predicted == item.parent).into(), item.target.as_ref().into(), item.swapped.into(), item.swapped_unedited.into(),
+            (&item.step.domain).into(),
+            item.step.depth.into(),
+            serde_json::json!(item.method).as_str().into(),
+            name(item.seed),
+            (&item.child).into(),
+            (&item.parent).into(),
+            item.names_parent.into(),
+            item.fold.into(),
+            (&item.predicted).into(),
+            (item.predicted == item.parent).into(),
+            item.target.as_ref().into(),
+            item.swapped.into(),
+            item.swapped_unedited.into(),
         ]
     });
     let columns = [
-        "domain", "depth", "method", "seed", "child", "parent", "names_parent", "fold", "predicted", "correct", "target", "swapped", "swapped_unedited",
+        "domain",
+        "depth",
+        "method",
+        "seed",
+        "child",
+        "parent",
+        "names_parent",
+        "fold",
+        "predicted",
+        "correct",
+        "target",
+        "swapped",
+        "swapped_unedited",
     ];
     table("items", "Items", columns, rows)
 }

@@ -1,0 +1,80 @@
+//! Replies to a file of prompts, steered if asked.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use naikan_io::{Progress, print};
+use naikan_model::{At, Decode, Edit, Site, Vectors};
+use naikan_studies::{ModelFlags, PromptFlags};
+use serde_json::json;
+
+/// Prints a line of JSON for each prompt, with `prompt`, `text`, `ids` and `stop`.
+#[derive(Parser)]
+struct Args {
+    #[command(flatten)]
+    prompts: PromptFlags,
+    /// The most tokens in a reply
+    #[arg(long, default_value_t = 64)]
+    max_tokens: usize,
+    /// 0 is greedy
+    #[arg(long, default_value_t = 0.0)]
+    temperature: f64,
+    /// Sample among this many likeliest tokens
+    #[arg(long)]
+    top_k: Option<usize>,
+    /// Sample among the fewest tokens that have this much probability
+    #[arg(long)]
+    top_p: Option<f64>,
+    /// Above 1, tokens that were seen become less likely
+    #[arg(long, default_value_t = 1.0)]
+    repetition_penalty: f64,
+    /// End a reply at this text; repeat it for several
+    #[arg(long, value_name = "TEXT")]
+    stop: Vec<String>,
+    /// Decides the random draws; a prompt that is given twice gets two different samples
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Safetensors files of vectors to add, each tensor named after its site
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    steer: Vec<PathBuf>,
+    /// The site for vectors that are not named after one
+    #[arg(long, requires = "steer")]
+    site: Option<Site>,
+    /// What the vectors are multiplied by
+    #[arg(long, default_value_t = 1.0, requires = "steer", allow_negative_numbers = true)]
+    strength: f64,
+    /// Where they are added: all, prompt, last, replying, generated, from-reply:TEXT, …
+    #[arg(long, default_value = "all", requires = "steer")]
+    steer_at: At,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let decode = Decode::sample(args.max_tokens, args.temperature, args.seed)
+        .with_top_k(args.top_k)
+        .with_top_p(args.top_p)
+        .with_repetition_penalty(args.repetition_penalty);
+    let decode = args.stop.iter().fold(decode, Decode::with_stop);
+    decode.check()?;
+    let files = args.steer.iter().map(|path| Vectors::read(path, args.site));
+    let files = files.collect::<Result<Vec<_>, _>>()?;
+    let (prompts, model) = args.prompts.load(&args.model)?;
+
+    let progress = Progress::new("Generating", prompts.len());
+    let mut run = model.run(&prompts).on_progress(move |done| progress.advance(done));
+    for (site, vectors) in files.into_iter().flatten() {
+        run = run.edit(site, &args.steer_at, Edit::add(vectors, args.strength));
+    }
+    for (prompt, reply) in prompts.iter().zip(run.generate(&decode)?.replies) {
+        let (text, ids, stop) = (reply.text(), reply.ids(), reply.stop());
+        print(json!({"prompt": prompt.text(), "text": text, "ids": ids, "stop": stop}))?;
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    naikan_io::exit_code(run(Args::parse()))
+}

@@ -1,0 +1,5 @@
+//! The examples as people run them, on a tiny random model.
+
+mod common;
+mod hierarchy;
+mod tools;
