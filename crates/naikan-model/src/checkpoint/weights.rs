@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const SINGLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 /// Tensors are read in pieces of this size, so loading needs little more than the model does.
-const PIECE_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 1 << 16;
 
 /// Where a decoder's numbers come from.
 pub(crate) enum Weights {
