@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use naikan_studies::hierarchy::compare;
+use naikan_studies::compare;
 
 /// Sets several runs of one study side by side in one report.
 #[derive(Parser)]

@@ -13,6 +13,7 @@
 //! # Ok::<(), naikan_data::Error>(())
 //! ```
 
+pub mod blocks;
 mod error;
 mod hierarchy;
 mod public;

@@ -16,8 +16,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The `download` feature adds checked downloads and the Hugging Face hub client.
+//! The `download` feature adds checked downloads and the Hugging Face hub client, and `archive`
+//! reads zip and tar files.
 
+#[cfg(feature = "archive")]
+mod archive;
 mod atomic;
 mod bundle;
 mod digest;
@@ -27,12 +30,15 @@ mod error;
 mod folders;
 #[cfg(feature = "download")]
 mod hub;
+mod npy;
 mod store;
 mod table;
 mod tensor_file;
 mod terminal;
 mod text;
 
+#[cfg(feature = "archive")]
+pub use archive::visit_files;
 pub use atomic::{write_atomic, write_json};
 pub use bundle::{Array, Bundle, Format};
 pub use digest::{sha256, sha256_file};
@@ -42,9 +48,10 @@ pub use error::{Error, Result};
 pub use folders::cache_folder;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
+pub use npy::read_array;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};
-pub use table::{Row, read_table, tidy};
+pub use table::{Header, Row, parse_table, read_table, tidy};
 pub use tensor_file::{TensorReader, TensorWriter};
 pub use terminal::{Progress, exit_code, note, print, warn};
 pub use text::{read_json, read_text};

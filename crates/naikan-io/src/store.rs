@@ -103,6 +103,11 @@ impl Store {
         Ok(bundle)
     }
 
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// How many entries this handle has computed.
     pub fn computed(&self) -> usize {
         self.computed.load(Ordering::Relaxed)

@@ -17,6 +17,57 @@ pub struct Row {
     pub cells: Vec<String>,
 }
 
+/// The row of a table that names its columns. Titles above it are skipped, and names are compared
+/// by their letters and digits alone, in any case.
+#[derive(Debug, Clone, Copy)]
+pub struct Header<'a>(&'a [Row]);
+
+impl<'a> Header<'a> {
+    /// The first of the top 20 rows that has one name from each of the `required` lists.
+    pub fn find(rows: &'a [Row], required: &[&[&str]]) -> Option<Self> {
+        let mut candidates = (0..rows.len().min(20)).map(|start| Self(&rows[start..]));
+        candidates.find(|header| required.iter().all(|names| header.column(names).is_some()))
+    }
+
+    /// Each row's line, and its cells in the columns of these names, which must all exist.
+    pub fn records<const N: usize>(
+        rows: &'a [Row],
+        names: [&str; N],
+    ) -> std::result::Result<Vec<(usize, [&'a str; N])>, String> {
+        let header = Self::find(rows, &[&names])
+            .ok_or_else(|| format!("no header with the columns {}", names.join(", ")))?;
+        let mut columns = [0; N];
+        for (column, name) in columns.iter_mut().zip(names) {
+            *column = header
+                .column(&[name])
+                .ok_or_else(|| format!("row {}: no column `{name}`", header.row().line))?;
+        }
+        Ok(header
+            .rows()
+            .map(|row| (row.line, columns.map(|column| row.cells[column].as_str())))
+            .collect())
+    }
+
+    /// The header itself.
+    pub fn row(&self) -> &'a Row {
+        &self.0[0]
+    }
+
+    /// The column of the first of `names` that it has.
+    pub fn column(&self, names: &[&str]) -> Option<usize> {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        names.iter().find_map(|name| {
+            self.row().cells.iter().position(|cell| letters(cell) == letters(name))
+        })
+    }
+
+    /// The rows below it, less its own repeats, as in files that were joined.
+    pub fn rows(&self) -> impl Iterator<Item = &'a Row> + use<'a> {
+        let header = self.row();
+        self.0.iter().filter(move |row| row.cells != header.cells)
+    }
+}
+
 /// Text without the differences that nobody can see: white space is trimmed and its runs become
 /// one space, zero-width marks are dropped, and accents are composed.
 pub fn tidy(text: &str) -> String {
@@ -25,15 +76,17 @@ pub fn tidy(text: &str) -> String {
 }
 
 /// Reads a table in any encoding that [`read_text`] takes, separated by commas, semicolons, tabs or
-/// bars. Empty rows and columns are dropped. Finding the header is left to the caller, who knows
-/// what it looks like.
+/// bars. Empty rows and columns are dropped. [`Header`] finds the header.
 pub fn read_table(path: impl AsRef<Path>) -> Result<Vec<Row>> {
-    let path = path.as_ref();
-    let text = read_text(path)?;
+    parse_table(path.as_ref(), &read_text(path.as_ref())?)
+}
+
+/// [`read_table`] for text that has been read from `path` already.
+pub fn parse_table(path: &Path, text: &str) -> Result<Vec<Row>> {
     // Excel's hint. The line stays, emptied, so that the others keep their numbers.
     let (text, separators) = match text.as_bytes() {
         [b's', b'e', b'p', b'=', separator, b'\n', ..] => (&text[5..], vec![*separator]),
-        _ => (text.as_str(), b",;\t|".to_vec()),
+        _ => (text, b",;\t|".to_vec()),
     };
     let mut readings: Vec<_> =
         separators.into_iter().map(|separator| split(text, separator)).collect();

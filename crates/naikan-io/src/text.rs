@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 30;
+const TOO_LARGE: &str = "larger than 1 GiB, the limit for text; split it";
 
 /// Reads a text file of up to 1 GiB as editors and spreadsheets save it: UTF-8 or UTF-16, with or
 /// without a byte-order mark. Every kind of line end becomes `\n`.
@@ -15,16 +16,19 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Legacy encodings cannot be told apart, so they are an error and not a guess.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
     let path = path.as_ref();
-    let too_large = || Error::content(path, "larger than 1 GiB, the limit for text; split it");
     let file = File::open(path).map_err(Error::read(path))?;
     if file.metadata().map_err(Error::read(path))?.len() > MAX_BYTES {
-        return Err(too_large());
+        return Err(Error::content(path, TOO_LARGE));
     }
-    // A pipe reports no length, so the read is bounded too.
+    read_from(path, file)
+}
+
+/// A pipe or a member of an archive reports no length, so the read is bounded too.
+pub(crate) fn read_from(path: &Path, file: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(Error::read(path))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(too_large());
+        return Err(Error::content(path, TOO_LARGE));
     }
     let text = decode(&bytes).map_err(|problem| Error::content(path, problem))?;
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })

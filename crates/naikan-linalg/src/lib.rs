@@ -23,6 +23,7 @@
 //! ```
 
 mod error;
+mod factors;
 mod matrix;
 mod mean;
 mod pseudo_inverse;
@@ -30,8 +31,9 @@ mod subspace;
 mod svd;
 
 pub use error::{Error, Result};
+pub use factors::{Cholesky, thin_qr};
 pub use matrix::{
-    AsMatrix, check_finite, dot_rows, set_threads, solve_positive_definite, to_nalgebra,
+    AsMatrix, check_finite, dot_rows, gram, product, set_threads, threads, to_nalgebra,
 };
 pub use mean::JacobianMean;
 pub use pseudo_inverse::PseudoInverse;

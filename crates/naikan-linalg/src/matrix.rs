@@ -1,5 +1,5 @@
-use faer::linalg::solvers::Solve;
-use faer::{ColRef, Mat, MatRef, Par, Side};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Mat, MatRef, Par};
 use nalgebra::DMatrix;
 
 use crate::error::check_size;
@@ -57,13 +57,35 @@ pub fn dot_rows(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
     Ok(a * b.transpose())
 }
 
-/// The `x` with `A x = b`, for a symmetric positive definite `A`, by Cholesky's method.
-pub fn solve_positive_definite(a: MatRef<'_, f64>, b: &[f64]) -> Result<Vec<f64>> {
-    check_size("the matrix's width", a.nrows(), a.ncols())?;
-    check_size("the right-hand side's length", a.nrows(), b.len())?;
-    check_finite("the matrix", a)?;
-    let factors = a.llt(Side::Lower).map_err(|_| Error::NotPositiveDefinite)?;
-    Ok(factors.solve(ColRef::from_slice(b)).iter().copied().collect())
+/// `A B`. faer's kernels are compiled in the crate that calls them, so other crates call this.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    dot_rows(a, b.transpose())
+}
+
+/// `AᵀA`, for half the work of a product.
+pub fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
+    let mut gram = Mat::zeros(a.ncols(), a.ncols());
+    let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    matmul(
+        &mut gram,
+        lower,
+        Accum::Replace,
+        a.transpose(),
+        whole,
+        a,
+        whole,
+        1.0,
+        faer::get_global_parallelism(),
+    );
+    for column in 1..a.ncols() {
+        (0..column).for_each(|row| gram[(row, column)] = gram[(column, row)]);
+    }
+    gram
+}
+
+/// How many threads a computation may use.
+pub fn threads() -> usize {
+    faer::get_global_parallelism().degree()
 }
 
 /// Limits every later computation of this process to `threads` threads; 0 means all cores.

@@ -6,7 +6,8 @@ use naikan_linalg::{AsMatrix, check_finite, dot_rows};
 
 use crate::embedding::check_width;
 use crate::labelled::Labelled;
-use crate::{Error, RelationalEmbedding, Result, SvmFit, stored};
+use crate::probe::first_largest;
+use crate::{Error, Probe, RelationalEmbedding, Result, stored};
 
 const FORMAT: Format = Format { kind: "concepts", version: 1 };
 
@@ -60,9 +61,18 @@ impl Concepts {
         Self::normalised(data.names, vectors)
     }
 
-    /// The SVM baseline: each class's weights, without its intercept.
-    pub fn from_svm(fit: &SvmFit) -> Result<Self> {
-        Self::normalised(fit.classes().to_vec(), fit.weights().to_owned())
+    /// Each class's [direction](Probe::direction), without its intercept. With an SVM this is the
+    /// SVM baseline. A probe that did not converge is an error.
+    pub fn from_probe(probe: &Probe) -> Result<Self> {
+        if !probe.converged() {
+            return Err(Error::NoConvergence);
+        }
+        let rows: Vec<_> =
+            probe.classes().iter().map(|class| probe.direction(class)).collect::<Result<_>>()?;
+        Self::normalised(
+            probe.classes().into(),
+            Mat::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]),
+        )
     }
 
     fn normalised(names: Vec<String>, mut vectors: Mat<f64>) -> Result<Self> {
@@ -112,9 +122,7 @@ impl Concepts {
     /// For each subject, the label with the largest dot product; the first such on a tie.
     pub fn predict(&self, subjects: impl AsMatrix) -> Result<Vec<&str>> {
         let scores = self.scores(subjects)?;
-        let best = |row: faer::RowRef<'_, f64>| {
-            (1..row.ncols()).fold(0, |best, next| if row[next] > row[best] { next } else { best })
-        };
+        let best = |row: faer::RowRef<'_, f64>| first_largest(Vec::from_iter(row.iter().copied()));
         Ok(scores.row_iter().map(|row| self.names[best(row)].as_str()).collect())
     }
 

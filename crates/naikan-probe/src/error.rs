@@ -12,14 +12,16 @@ pub enum Error {
     TooFewClasses { needed: usize, found: usize },
     #[error("the vector for `{name}` is zero, so it has no direction")]
     NoDirection { name: String },
-    #[error("there is no concept `{name}`")]
+    #[error("there is no concept or class `{name}`")]
     UnknownConcept { name: String },
     #[error("`{text}` is not a subject layer and a later object layer, such as 12:21")]
     Layers { text: String },
-    #[error("C must be positive and finite, not {c}")]
-    Penalty { c: f64 },
-    #[error("the SVM did not converge for `{name}`; scale the features or lower C")]
-    NoConvergence { name: String },
+    #[error("{0}")]
+    Setting(String),
+    #[error("the probe did not converge; scale the features or lower C")]
+    NoConvergence,
+    #[error(transparent)]
+    Stats(#[from] naikan_stats::Error),
     #[error(transparent)]
     Linalg(#[from] naikan_linalg::Error),
     #[error(transparent)]

@@ -4,8 +4,8 @@ use naikan_stats::group_indices;
 
 use crate::{Error, Result};
 
-/// Finite rows with a label each. Classes are in the sorted order of their names, so the order
-/// of the rows never decides which class comes first.
+/// Finite rows with a label each. Classes are sorted, as numbers if they all are numbers, so the
+/// order of the rows never decides which class comes first.
 pub(crate) struct Labelled<'a> {
     pub(crate) rows: MatRef<'a, f64>,
     pub(crate) names: Vec<String>,
@@ -27,8 +27,22 @@ impl<'a> Labelled<'a> {
         if classes.len() < classes_needed {
             return Err(Error::TooFewClasses { needed: classes_needed, found: classes.len() });
         }
+        let mut classes = Vec::from_iter(classes);
+        if classes.iter().all(|(name, _)| name.parse::<f64>().is_ok()) {
+            let number = |name: &str| name.parse::<f64>().unwrap_or_default();
+            classes.sort_by(|a, b| number(a.0).total_cmp(&number(b.0)));
+        }
         let (names, members) = classes.into_iter().map(|(name, rows)| (name.into(), rows)).unzip();
         Ok(Self { rows, names, members })
+    }
+
+    /// The index of each row's class.
+    pub(crate) fn classes(&self) -> Vec<usize> {
+        let mut classes = vec![0; self.rows.nrows()];
+        for (class, rows) in self.members.iter().enumerate() {
+            rows.iter().for_each(|&row| classes[row] = class);
+        }
+        classes
     }
 
     /// Each class's mean row, less `origin`.

@@ -1,140 +1,118 @@
+//! A linear SVM, solved exactly by the finite Newton method of Keerthi and DeCoste (2005).
+//! Activations have a few huge coordinates, on which coordinate descent stops far from the optimum.
+
 use faer::{Mat, MatRef};
-use naikan_linalg::{AsMatrix, dot_rows, solve_positive_definite};
+use naikan_linalg::{Cholesky, gram, product};
 use rayon::prelude::*;
 
-use crate::labelled::Labelled;
-use crate::{Error, Result};
+use crate::Result;
+use crate::learner::Solution;
+use crate::probe::outputs;
 
 const MAX_STEPS: usize = 500;
 
-/// A one-against-the-rest linear SVM with the objective of scikit-learn's `LinearSVC`:
-/// `½‖w‖² + ½b² + C Σ max(0, 1 − y(w·x + b))²`.
-///
-/// It is solved exactly, by the finite Newton method of Keerthi and DeCoste (2005). Activations
-/// have a few huge coordinates, on which coordinate descent stops far from the optimum.
-#[derive(Debug, Clone, Copy)]
-pub struct LinearSvm {
-    c: f64,
-}
-
-/// A fitted [`LinearSvm`]. It exists only if every class converged.
-#[derive(Debug, Clone)]
-pub struct SvmFit {
-    classes: Vec<String>,
-    /// `[classes, width + 1]`, the intercept last.
-    coefficients: Mat<f64>,
-}
-
-impl Default for LinearSvm {
-    fn default() -> Self {
-        Self { c: 1.0 }
-    }
-}
-
-impl LinearSvm {
-    /// Sets `C`, the weight of the loss against the penalty; 1 by default.
-    pub fn with_c(self, c: f64) -> Self {
-        Self { c }
-    }
-
-    /// Fits one classifier for each label.
-    pub fn fit(self, features: impl AsMatrix, labels: &[impl AsRef<str>]) -> Result<SvmFit> {
-        if !(self.c > 0.0 && self.c.is_finite()) {
-            return Err(Error::Penalty { c: self.c });
-        }
-        let data = Labelled::new(features.as_matrix(), labels, 2)?;
-        let problem = Problem::new(data.rows, self.c)?;
-        let solutions: Vec<Vec<f64>> = (data.members.par_iter().zip(&data.names))
-            .map(|(members, name)| {
-                let mut signs = vec![-1.0; data.rows.nrows()];
-                members.iter().for_each(|&row| signs[row] = 1.0);
-                problem.solve(&signs)?.ok_or_else(|| Error::NoConvergence { name: name.clone() })
-            })
-            .collect::<Result<_>>()?;
-        let coefficients = Mat::from_fn(solutions.len(), problem.x.ncols(), |i, j| solutions[i][j]);
-        Ok(SvmFit { classes: data.names, coefficients })
-    }
-}
-
-impl SvmFit {
-    /// The labels, sorted.
-    pub fn classes(&self) -> &[String] {
-        &self.classes
-    }
-
-    /// `w`, a row for each class.
-    pub fn weights(&self) -> MatRef<'_, f64> {
-        self.coefficients.subcols(0, self.coefficients.ncols() - 1)
-    }
-
-    /// `b` for each class.
-    pub fn intercepts(&self) -> Vec<f64> {
-        self.coefficients.col(self.coefficients.ncols() - 1).iter().copied().collect()
-    }
-}
-
-/// What the classes share. Dividing the objective by `C` gives `λ‖w‖² + Σ loss`.
-struct Problem {
-    /// The features and a column of ones.
+/// `x` ends with a column of ones. `weights` has one for each class.
+pub(crate) fn path(
     x: Mat<f64>,
+    classes: &[usize],
+    weights: &[f64],
+    cs: &[f64],
+) -> Result<Vec<Solution>> {
+    let dots = (x.nrows() <= 2 * x.ncols()).then(|| gram(x.transpose()));
+    let outputs = outputs(weights.len());
+    let one_class = |own: usize| -> Result<Vec<(Vec<f64>, bool)>> {
+        let scale = |&class: &usize| match class == own {
+            true => weights[class].sqrt(),
+            false if outputs == 1 => -weights[class].sqrt(),
+            false => -1.0,
+        };
+        let (scales, mut w): (Vec<f64>, _) =
+            (classes.iter().map(scale).collect(), vec![0.0; x.ncols()]);
+        let solve = |c: &f64| {
+            let converged =
+                Problem { x: x.as_ref(), dots: dots.as_ref(), scales: &scales, lambda: 0.5 / c }
+                    .solve(&mut w)?;
+            Ok((w.clone(), converged))
+        };
+        cs.iter().map(solve).collect()
+    };
+    let paths: Vec<_> = (weights.len() - outputs..weights.len())
+        .into_par_iter()
+        .map(one_class)
+        .collect::<Result<_>>()?;
+    let solution = |c: usize| Solution {
+        coefficients: Mat::from_fn(outputs, x.ncols(), |class, j| paths[class][c].0[j]),
+        converged: paths.iter().all(|path| path[c].1),
+    };
+    Ok((0..cs.len()).map(solution).collect())
+}
+
+/// One class against the rest. Dividing the objective by `C` gives `λ‖w‖² + Σ loss`.
+struct Problem<'a> {
+    x: MatRef<'a, f64>,
     /// `X Xᵀ`, unless there are so many rows that it would dwarf `X`.
-    gram: Option<Mat<f64>>,
+    dots: Option<&'a Mat<f64>>,
+    /// Each row's sign times the root of its weight.
+    scales: &'a [f64],
     lambda: f64,
 }
 
-impl Problem {
-    fn new(rows: MatRef<'_, f64>, c: f64) -> Result<Self> {
-        let (count, width) = rows.shape();
-        let x = Mat::from_fn(count, width + 1, |i, j| if j < width { rows[(i, j)] } else { 1.0 });
-        let gram = (count <= 2 * width).then(|| dot_rows(x.as_ref(), x.as_ref())).transpose()?;
-        Ok(Self { x, gram, lambda: 0.5 / c })
+impl Problem<'_> {
+    /// `√s (1 − y w·x)`: a row counts in the loss while this is positive.
+    fn slack(&self, w: &[f64]) -> Result<Vec<f64>> {
+        Ok(self
+            .scales
+            .iter()
+            .zip(times(self.x, w)?)
+            .map(|(scale, score)| scale.abs() - scale * score)
+            .collect())
     }
 
-    /// `None` if it does not converge.
-    fn solve(&self, signs: &[f64]) -> Result<Option<Vec<f64>>> {
-        let mut w = vec![0.0; self.x.ncols()];
-        // 1 − y w·x: a row counts in the loss while this is positive.
-        let mut slack = vec![1.0; signs.len()];
+    /// Moves `w` to the optimum, and says whether it got there.
+    fn solve(&self, w: &mut Vec<f64>) -> Result<bool> {
+        let mut slack = self.slack(w)?;
         for _ in 0..MAX_STEPS {
-            let active: Vec<usize> = (0..signs.len()).filter(|&row| slack[row] > 0.0).collect();
-            let next = self.ridge(&active, signs)?;
-            let outputs = times(self.x.as_ref(), &next)?;
-            let next_slack: Vec<f64> =
-                signs.iter().zip(outputs).map(|(y, o)| 1.0 - y * o).collect();
+            let next =
+                self.ridge(&Vec::from_iter((0..slack.len()).filter(|&row| slack[row] > 0.0)))?;
+            let next_slack = self.slack(&next)?;
             // The ridge solution is the optimum once it leaves the same rows active.
             let settled =
                 |(&old, &new): (&f64, &f64)| (old > 0.0) == (new > 0.0) || new.abs() < 1e-9;
             if slack.iter().zip(&next_slack).all(settled) {
-                return Ok(Some(next));
+                *w = next;
+                return Ok(true);
             }
-            let step = self.best_step((&w, &next), (&slack, &next_slack));
+            let step = self.best_step((w, &next), (&slack, &next_slack));
             for (old, new) in w.iter_mut().zip(next).chain(slack.iter_mut().zip(next_slack)) {
                 *old += step * (new - *old);
             }
         }
-        Ok(None)
+        Ok(false)
     }
 
-    /// Ridge regression of the signs on the active rows, in whichever form is smaller.
-    fn ridge(&self, active: &[usize], signs: &[f64]) -> Result<Vec<f64>> {
+    /// Weighted ridge regression of the signs on the active rows, in whichever form is smaller.
+    fn ridge(&self, active: &[usize]) -> Result<Vec<f64>> {
         if active.is_empty() {
             return Ok(vec![0.0; self.x.ncols()]);
         }
-        let x = Mat::from_fn(active.len(), self.x.ncols(), |i, j| self.x[(active[i], j)]);
-        let y: Vec<f64> = active.iter().map(|&row| signs[row]).collect();
-        let solve = |mut matrix: Mat<f64>, right: &[f64]| {
+        let scales: Vec<f64> = active.iter().map(|&row| self.scales[row]).collect();
+        let x =
+            Mat::from_fn(active.len(), self.x.ncols(), |i, j| scales[i] * self.x[(active[i], j)]);
+        let y: Vec<f64> = scales.iter().map(|scale| scale.abs()).collect();
+        let solve = |mut matrix: Mat<f64>, right: &[f64]| -> Result<Vec<f64>> {
             (0..right.len()).for_each(|i| matrix[(i, i)] += self.lambda);
-            solve_positive_definite(matrix.as_ref(), right)
+            Ok(Cholesky::new(matrix.as_ref())?.solve(column(right))?.col_as_slice(0).into())
         };
         if x.nrows() > x.ncols() {
-            let right = times(x.transpose(), &y)?;
-            return Ok(solve(dot_rows(x.transpose(), x.transpose())?, &right)?);
+            return solve(gram(x.as_ref()), &times(x.transpose(), &y)?);
         }
-        let gram = match &self.gram {
-            Some(gram) => Mat::from_fn(y.len(), y.len(), |i, j| gram[(active[i], active[j])]),
-            None => dot_rows(x.as_ref(), x.as_ref())?,
+        let dots = match self.dots {
+            Some(dots) => Mat::from_fn(y.len(), y.len(), |i, j| {
+                scales[i] * scales[j] * dots[(active[i], active[j])]
+            }),
+            None => gram(x.transpose()),
         };
-        times(x.transpose(), &solve(gram, &y)?)
+        times(x.transpose(), &solve(dots, &y)?)
     }
 
     /// The step in `[0, 1]` from the old point to the new that lowers the objective most. The
@@ -156,7 +134,10 @@ impl Problem {
     }
 }
 
+fn column(vector: &[f64]) -> MatRef<'_, f64> {
+    MatRef::from_column_major_slice(vector, vector.len(), 1)
+}
+
 fn times(matrix: MatRef<'_, f64>, vector: &[f64]) -> Result<Vec<f64>> {
-    let product = dot_rows(matrix, MatRef::from_row_major_slice(vector, 1, vector.len()))?;
-    Ok(product.col_as_slice(0).to_vec())
+    Ok(product(matrix, column(vector))?.col_as_slice(0).into())
 }

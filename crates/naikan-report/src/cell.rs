@@ -19,6 +19,11 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// Anything that prints, as text.
+    pub fn text(value: impl ToString) -> Self {
+        Self::Text(value.to_string())
+    }
+
     /// A value with its interval.
     pub fn estimate(value: f64, low: f64, high: f64) -> Self {
         Self::Estimate(value, low, high)

@@ -27,6 +27,18 @@ impl Table {
         }
     }
 
+    /// A whole table, whose rows the compiler checks against its columns.
+    pub fn of<const N: usize>(
+        name: &str,
+        title: &str,
+        columns: [&str; N],
+        rows: impl IntoIterator<Item = [Cell; N]>,
+    ) -> Self {
+        let mut table = Self::new(name, title, &columns);
+        rows.into_iter().for_each(|row| table.push(row));
+        table
+    }
+
     /// Sets the text under it.
     pub fn with_note(self, note: &str) -> Self {
         Self { note: note.into(), ..self }

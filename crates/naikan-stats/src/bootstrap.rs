@@ -2,7 +2,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::groups::group_totals;
-use crate::{Error, Interval, Result};
+use crate::{Error, Interval, Result, group_indices};
 
 const RESAMPLES: usize = 10_000;
 
@@ -24,18 +24,38 @@ impl Bootstrap {
     /// The interval of the mean of `values`, each of which belongs to the group at its index.
     pub fn mean<G: Ord>(self, values: &[f64], groups: &[G]) -> Result<Interval> {
         let totals = group_totals(values, groups)?;
-        if totals.len() < 2 {
-            return Err(Error::TooFewGroups { found: totals.len() });
+        self.statistic(&Vec::from_iter(0..totals.len()), |drawn| {
+            let (sum, count) = drawn
+                .iter()
+                .fold((0.0, 0.0), |all, &group| (all.0 + totals[group].0, all.1 + totals[group].1));
+            Some(sum / count)
+        })
+    }
+
+    /// The interval of any `statistic` of the rows, whose indices it is given with repeats. For a
+    /// paired difference, compute both sides in it. Resamples in which it is `None`, such as an
+    /// AUROC of one class, are left out; more than 5% of them is an error.
+    pub fn statistic<G: Ord>(
+        self,
+        groups: &[G],
+        statistic: impl Fn(&[usize]) -> Option<f64>,
+    ) -> Result<Interval> {
+        let members = Vec::from_iter(group_indices(groups).into_values());
+        if members.len() < 2 {
+            return Err(Error::TooFewGroups { needed: 2, found: members.len() });
         }
-        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        let (mut rng, mut rows) = (ChaCha8Rng::seed_from_u64(self.seed), Vec::new());
         let resample = |_| {
-            let draws = totals.iter().map(|_| totals[rng.random_range(0..totals.len())]);
-            let (sum, count) = draws.fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
-            sum / count
+            rows.clear();
+            members.iter().for_each(|_| rows.extend(&members[rng.random_range(0..members.len())]));
+            statistic(&rows).filter(|value| value.is_finite())
         };
-        let mut means: Vec<f64> = (0..RESAMPLES).map(resample).collect();
-        means.sort_by(f64::total_cmp);
-        let tail = RESAMPLES / 40;
-        Ok(Interval { low: means[tail], high: means[RESAMPLES - 1 - tail] })
+        let mut values: Vec<f64> = (0..RESAMPLES).filter_map(resample).collect();
+        if values.len() < RESAMPLES - RESAMPLES / 20 {
+            return Err(Error::Unstable);
+        }
+        values.sort_by(f64::total_cmp);
+        let tail = values.len() / 40;
+        Ok(Interval { low: values[tail], high: values[values.len() - 1 - tail] })
     }
 }

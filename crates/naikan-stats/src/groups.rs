@@ -17,6 +17,11 @@ pub fn mean(values: &[f64]) -> Result<f64> {
     Ok(values.iter().sum::<f64>() / values.len() as f64)
 }
 
+/// The share that is true; `None` of nothing.
+pub fn rate(flags: impl IntoIterator<Item = bool>) -> Option<f64> {
+    mean(&Vec::from_iter(flags.into_iter().map(f64::from))).ok()
+}
+
 /// The mean of the groups' means, which gives a large group no more weight than a small one.
 pub fn mean_over_groups<G: Ord>(values: &[f64], groups: &[G]) -> Result<f64> {
     let totals = group_totals(values, groups)?;
@@ -26,14 +31,14 @@ pub fn mean_over_groups<G: Ord>(values: &[f64], groups: &[G]) -> Result<f64> {
 /// The sum and the count of each group's values.
 pub(crate) fn group_totals<G: Ord>(values: &[f64], groups: &[G]) -> Result<Vec<(f64, f64)>> {
     if values.len() != groups.len() {
-        return Err(Error::Lengths { values: values.len(), groups: groups.len() });
+        return Err(Error::Lengths { values: values.len(), labels: groups.len() });
     }
     check(values)?;
     let total = |rows: Vec<usize>| (rows.iter().map(|&row| values[row]).sum(), rows.len() as f64);
     Ok(group_indices(groups).into_values().map(total).collect())
 }
 
-fn check(values: &[f64]) -> Result<()> {
+pub(crate) fn check(values: &[f64]) -> Result<()> {
     match values.iter().position(|value| !value.is_finite()) {
         Some(index) => Err(Error::NotFinite { index, value: values[index] }),
         None if values.is_empty() => Err(Error::Empty),

@@ -15,8 +15,12 @@ mod bootstrap;
 mod error;
 mod groups;
 mod interval;
+mod metrics;
+mod split;
 
 pub use bootstrap::Bootstrap;
 pub use error::{Error, Result};
-pub use groups::{group_indices, mean, mean_over_groups};
+pub use groups::{group_indices, mean, mean_over_groups, rate};
 pub use interval::{Interval, wilson};
+pub use metrics::{Confusion, auroc, best_threshold};
+pub use split::{Part, split_groups};

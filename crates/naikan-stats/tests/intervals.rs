@@ -20,8 +20,11 @@ fn resampling_groups_gives_the_binomial_quantiles_of_the_groups() {
 fn groups_count_equally_and_bad_input_is_refused() {
     assert_eq!(mean_over_groups(&[1.0, 1.0, 1.0, 0.0], &[0, 0, 0, 1]), Ok(0.5));
     let bootstrap = Bootstrap::new(0);
-    assert_eq!(bootstrap.mean(&[1.0, 0.0], &[7, 7]), Err(Error::TooFewGroups { found: 1 }));
-    assert_eq!(bootstrap.mean(&[1.0], &[1, 2]), Err(Error::Lengths { values: 1, groups: 2 }));
+    assert_eq!(
+        bootstrap.mean(&[1.0, 0.0], &[7, 7]),
+        Err(Error::TooFewGroups { needed: 2, found: 1 })
+    );
+    assert_eq!(bootstrap.mean(&[1.0], &[1, 2]), Err(Error::Lengths { values: 1, labels: 2 }));
     assert!(matches!(bootstrap.mean(&[1.0, f64::NAN], &[1, 2]), Err(Error::NotFinite { .. })));
 }
 

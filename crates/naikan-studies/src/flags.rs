@@ -1,8 +1,12 @@
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use naikan_data::PublicSet;
+use naikan_io::{cache_folder, note};
 use naikan_model::{ChatOptions, Checkpoint, Devices, Dtype, Model, Placement, Prompt, PromptFile};
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
 
 /// The model that commands use unless told otherwise.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -120,4 +124,41 @@ pub struct StudyFlags {
     /// Print the settings and the work ahead, and load no model
     #[arg(long)]
     pub dry_run: bool,
+}
+
+/// The count that `--name` gives, or else `default`.
+pub(crate) fn count(
+    name: &str,
+    given: Option<usize>,
+    default: usize,
+    least: usize,
+) -> Result<usize> {
+    match given {
+        Some(count) if !(least..=1_000_000).contains(&count) => {
+            Err(Error::Setting(format!("--{name} must be from {least} to a million, not {count}")))
+        }
+        _ => Ok(given.unwrap_or(default)),
+    }
+}
+
+/// Each once, in order.
+pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    Vec::from_iter(std::collections::BTreeSet::from_iter(items))
+}
+
+/// A path as it is, or the name of one of the public `sets` as the folder that it is downloaded to.
+pub(crate) fn locate(data: &Path, sets: &[&str]) -> Result<PathBuf> {
+    if data.exists() {
+        return Ok(data.into());
+    }
+    let Some(name) = sets.iter().find(|name| Path::new(name) == data) else {
+        return Err(Error::Setting(format!(
+            "{}: no such path, and not `{}`",
+            data.display(),
+            sets.join("` or `")
+        )));
+    };
+    let set = PublicSet::named(name)?;
+    note(format!("Data by {}. Licence: {}", set.credit, set.licence));
+    Ok(set.fetch(&cache_folder().join("data"))?)
 }

@@ -1,8 +1,9 @@
 //! A model and a run store together. The weights are loaded only if some work is missing.
 
 use std::cell::OnceCell;
+use std::fmt;
 
-use naikan_io::{Bundle, Key, Store, cache_folder};
+use naikan_io::{Bundle, Key, Store, cache_folder, note};
 use naikan_model::{Checkpoint, Model, Placement, Prompt};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,27 @@ pub struct ModelInfo {
     pub device: String,
     /// Its precision.
     pub dtype: String,
+}
+
+impl ModelInfo {
+    /// A short name for the run at `index` in a comparison.
+    pub(crate) fn label(&self, index: usize) -> String {
+        format!(
+            "{}. {}",
+            index + 1,
+            self.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+        )
+    }
+}
+
+impl fmt::Display for ModelInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, revision, layers, width, device, dtype } = self;
+        write!(
+            f,
+            "{name} (revision {revision:.19}; {layers} layers of width {width}; {dtype} on {device})"
+        )
+    }
 }
 
 pub(crate) struct Lab {
@@ -54,6 +76,14 @@ impl Lab {
             dtype: dtype.to_string(),
         };
         Ok(Self { checkpoint, info, store, placement, model: OnceCell::new() })
+    }
+
+    pub(crate) fn note_work(&self) {
+        note(format!(
+            "Batches of model work: {} computed, {} from the store",
+            self.store.computed(),
+            self.store.reused()
+        ));
     }
 
     /// The result of `work` on one batch of prompts, from the store if it is there.

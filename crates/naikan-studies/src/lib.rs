@@ -13,6 +13,8 @@
 //! # Ok::<(), naikan_studies::Error>(())
 //! ```
 
+pub mod ambiguity;
+mod compare;
 mod error;
 mod flags;
 pub mod hierarchy;
@@ -20,6 +22,7 @@ mod lab;
 mod output;
 mod random;
 
+pub use compare::compare;
 pub use error::{Error, Result};
 pub use flags::{DEFAULT_MODEL, ModelFlags, Preset, PromptFlags, StudyFlags};
 pub use lab::ModelInfo;

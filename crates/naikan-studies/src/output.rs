@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use naikan_io::{read_json, write_atomic};
+use naikan_io::{Format, read_json, write_atomic};
+use naikan_report::Table;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, StudyFlags};
 
 pub(crate) const RESULTS: &str = "results.json";
 /// The files that a run wrote, so that overwriting it leaves none of them behind.
@@ -21,7 +23,11 @@ pub(crate) struct Output<'a> {
     pub(crate) overwrite: bool,
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    pub(crate) fn new(name: &'a str, flags: &'a StudyFlags) -> Self {
+        Self { folder: flags.out.as_deref(), name, overwrite: flags.overwrite }
+    }
+
     /// Refuses before any work is done if the folder cannot be made, or holds results whose
     /// `fields` differ.
     pub(crate) fn check(&self, fields: &Value) -> Result<()> {
@@ -40,10 +46,10 @@ impl Output<'_> {
 
     /// Writes the files, by their relative paths, and returns the folder. `results.json` goes
     /// last, so a folder that has it is complete.
-    pub(crate) fn write(&self, files: &BTreeMap<String, String>) -> Result<PathBuf> {
+    pub(crate) fn write(&self, files: &BTreeMap<String, impl AsRef<[u8]>>) -> Result<PathBuf> {
         let folder = self.folder.map_or_else(|| self.next_free(), |folder| Ok(folder.into()))?;
         let differs = |name: &&String| {
-            fs::read(folder.join(name)).is_ok_and(|old| old != files[*name].as_bytes())
+            fs::read(folder.join(name)).is_ok_and(|old| old != files[*name].as_ref())
         };
         if let Some(name) = files.keys().find(differs).filter(|_| !self.overwrite) {
             return Err(Error::WouldOverwrite { path: folder.join(name) });
@@ -84,4 +90,35 @@ impl Output<'_> {
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value);
     Ok(json.map_err(|error| naikan_io::Error::content(Path::new(RESULTS), error))? + "\n")
+}
+
+/// The `results.json` at `path` or in that folder, with its own path.
+pub(crate) fn read_document(path: &Path) -> Result<(PathBuf, Value)> {
+    let path = if path.is_file() { path.into() } else { path.join(RESULTS) };
+    Ok(read_json(&path).map(|json| (path, json))?)
+}
+
+pub(crate) fn read_results<T: DeserializeOwned>(path: &Path, format: Format) -> Result<T> {
+    let (path, json) = read_document(path)?;
+    format.check(
+        &path,
+        json["kind"].as_str(),
+        json["version"].as_u64().and_then(|version| version.try_into().ok()),
+    )?;
+    Ok(T::deserialize(json).map_err(|error| naikan_io::Error::content(&path, error))?)
+}
+
+/// The bytes that `save` writes to a path.
+pub(crate) fn saved(save: impl FnOnce(&Path) -> Result<()>) -> Result<Vec<u8>> {
+    let folder = tempfile::tempdir()
+        .map_err(|cause| naikan_io::Error::Write { path: std::env::temp_dir(), cause })?;
+    let path = folder.path().join("saved");
+    save(&path)?;
+    Ok(fs::read(&path).map_err(|cause| naikan_io::Error::Read { path, cause })?)
+}
+
+/// For the terminal: some lines, and the tables that have rows.
+pub(crate) fn summary(lines: &[String], tables: &[Table]) -> String {
+    let tables = tables.iter().filter(|table| !table.is_empty()).map(|table| format!("\n{table}"));
+    lines.iter().map(|line| format!("{line}\n")).chain(tables).collect()
 }

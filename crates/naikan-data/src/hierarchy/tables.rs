@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use naikan_io::{Row, warn};
+use naikan_io::{Header, Row, warn};
 
 use super::{Located, MAX_DEPTH};
 
@@ -12,16 +12,9 @@ const CHILD: [&str; 7] = ["child", "childname", "子", "subject", "node", "name"
 const PARENT: [&str; 4] = ["parent", "parentname", "親", "object"];
 
 pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
-    let edge_header = rows.iter().take(20).enumerate().find_map(|(index, row)| {
-        let letters =
-            |cell: &String| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        let column = |names: &[&str]| {
-            names.iter().find_map(|name| row.cells.iter().position(|cell| letters(cell) == *name))
-        };
-        Some((index, column(&CHILD)?, column(&PARENT)?))
-    });
-    if let Some((header, child, parent)) = edge_header {
-        return from_edges(&below(&rows, header), child, parent);
+    if let Some(header) = Header::find(&rows, &[&CHILD, &PARENT]) {
+        let [child, parent] = [&CHILD[..], &PARENT].map(|names| header.column(names).unwrap_or(0));
+        return from_edges(&Vec::from_iter(header.rows()), child, parent);
     }
     // Titles above the header fill fewer cells than it does, bar an unnamed column of row numbers.
     let width = rows.first().map_or(0, |row| row.cells.len());
@@ -36,16 +29,12 @@ pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
             rows[header].line, row.line
         ));
     }
-    from_levels(&rows[header], &below(&rows, header))
+    let below = Header::find(&rows[header..], &[]).into_iter().flat_map(|header| header.rows());
+    from_levels(&rows[header], &Vec::from_iter(below))
 }
 
 fn filled(row: &Row) -> usize {
     row.cells.iter().filter(|cell| !cell.is_empty()).count()
-}
-
-/// The rows after the header, less its repeats.
-fn below(rows: &[Row], header: usize) -> Vec<&Row> {
-    rows[header..].iter().filter(|row| row.cells != rows[header].cells).collect()
 }
 
 fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {

@@ -4,7 +4,7 @@ use faer::Mat;
 use tch::{Device, Tensor};
 
 use super::Hook;
-use crate::tensors::{resize_last, to_ids, to_matrix, wide};
+use crate::tensors::{resize_last, to_ids, to_matrix, to_vec, wide};
 use crate::{At, Error, Model, Result, Site};
 
 /// One prompt's activations at consecutive positions, `[positions, …]`.
@@ -106,6 +106,11 @@ impl Activations {
     /// that lacks the position has none.
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
         self.prompts.iter().map(|piece| &piece.values)
+    }
+
+    /// The same as plain numbers, in row-major order.
+    pub fn values(&self) -> Result<Vec<Vec<f64>>> {
+        self.tensors().map(to_vec).collect()
     }
 
     /// The positions taken from each prompt.

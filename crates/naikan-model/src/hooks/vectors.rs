@@ -28,13 +28,17 @@ pub(super) struct Table {
 
 impl Vectors {
     /// Reads a safetensors file whose tensors are named after their sites, as a [`Dump`](crate::Dump)'s
-    /// are. With a `site`, the file has one tensor of any name, or one of that site's name.
+    /// are. With a `site`, the file has one tensor of any name, one of that site's name, or a
+    /// saved probe's `weights`.
     pub fn read(path: impl AsRef<Path>, site: Option<Site>) -> Result<Vec<(Site, Self)>> {
         let mut file = TensorReader::open(path.as_ref())?;
         let refuse = |problem: String| naikan_io::Error::content(path.as_ref(), problem);
         let named = match (site, file.names().as_slice()) {
             (_, []) => return Err(refuse("it holds no tensor".into()).into()),
             (Some(site), [only]) => vec![(site, only.clone())],
+            (Some(site), names) if names.iter().any(|name| name == "weights") => {
+                vec![(site, "weights".into())]
+            }
             (Some(site), _) => vec![(site, site.to_string())],
             (None, names) => {
                 let unnamed = |name| {

@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tch::{Device, Kind, Tensor};
 
@@ -12,7 +12,7 @@ use crate::{Error, Prompt, Result};
 /// How replies are generated. The steps come in transformers' order: repetition penalty,
 /// temperature, top-k, top-p. Nothing is taken from the checkpoint's `generation_config.json`
 /// except its end tokens.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decode {
     pub(super) max_tokens: usize,
     temperature: f64,

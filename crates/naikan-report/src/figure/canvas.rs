@@ -62,6 +62,10 @@ impl Canvas {
         );
     }
 
+    pub(super) fn dashes(&mut self, points: &[(f64, f64)]) {
+        self.shape("polyline", points, r##"fill="none" stroke="#555" stroke-dasharray="4 3""##);
+    }
+
     pub(super) fn polygon(&mut self, points: &[(f64, f64)], colour: &str, opacity: f64) {
         self.shape("polygon", points, &format!(r#"fill="{colour}" fill-opacity="{opacity}""#));
     }
@@ -98,19 +102,19 @@ impl Canvas {
             &format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}"{style}>{text}</text>"#);
     }
 
-    /// Writes `labels` under the area, one for each equal part of it, slanted if they would
-    /// touch, and grows to hold them.
-    pub(super) fn label_columns(&mut self, area: &Area, labels: &[String]) {
+    /// Writes `labels` under the area, one for each equal part of it but only each `every`-th,
+    /// slanted if they would touch, and grows to hold them.
+    pub(super) fn label_columns(&mut self, area: &Area, labels: &[String], every: usize) {
         let step = area.width / labels.len() as f64;
-        let slanted = overhang(labels, step) > 0.0;
-        for (index, label) in labels.iter().enumerate() {
+        let overhang = overhang(labels, step * every as f64);
+        for (index, label) in labels.iter().enumerate().step_by(every) {
             let x = area.x + step * (index as f64 + 0.5);
-            match slanted {
+            match overhang > 0.0 {
                 true => self.turned(x + 3.0, area.height + 10.0, -45.0, Anchor::End, label),
                 false => self.text(x, area.height + 13.0, Anchor::Middle, label),
             }
         }
-        self.height = area.height + 24.0 + overhang(labels, step);
+        self.height = area.height + 24.0 + overhang;
     }
 
     pub(super) fn place(&mut self, x: f64, y: f64, inner: Self) {

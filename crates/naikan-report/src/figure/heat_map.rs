@@ -52,7 +52,7 @@ impl HeatMap {
                 canvas.styled(x + width / 2.0, y + height / 2.0, Anchor::Middle, ink, &text);
             }
         }
-        canvas.label_columns(&area, &self.columns);
+        canvas.label_columns(&area, &self.columns, 1);
         (canvas, area)
     }
 }

@@ -51,17 +51,31 @@ impl Panel {
     /// Lines with bands for their intervals, over evenly spaced `ticks`. The y axis covers 0 to 1,
     /// and more if the values need it.
     pub fn lines(title: &str, ticks: &[impl AsRef<str>], series: Vec<Series>) -> Self {
-        Self::new(title, Body::Plot(Plot { mark: Mark::Line, ticks: owned(ticks), series }))
+        Self::new(
+            title,
+            Body::Plot(Plot { mark: Mark::Line, ticks: owned(ticks), series, levels: Vec::new() }),
+        )
     }
 
     /// A group of bars at each of `ticks`, with whiskers for their intervals.
     pub fn bars(title: &str, ticks: &[impl AsRef<str>], series: Vec<Series>) -> Self {
-        Self::new(title, Body::Plot(Plot { mark: Mark::Bar, ticks: owned(ticks), series }))
+        Self::new(
+            title,
+            Body::Plot(Plot { mark: Mark::Bar, ticks: owned(ticks), series, levels: Vec::new() }),
+        )
     }
 
     /// A grid with each value written in its cell, coloured on a scale from 0 to 1.
     pub fn heat_map(title: &str, columns: &[impl AsRef<str>], rows: Vec<Series>) -> Self {
         Self::new(title, Body::HeatMap(HeatMap { columns: owned(columns), rows }))
+    }
+
+    /// Adds a dashed line across a plot, such as chance or a baseline. A heat map has none.
+    pub fn with_level(mut self, name: &str, value: f64) -> Self {
+        if let Body::Plot(plot) = &mut self.body {
+            plot.levels.push((name.into(), value));
+        }
+        self
     }
 
     /// Names the axes.

@@ -9,6 +9,8 @@ const COLOURS: [&str; 9] = [
     "#F0E442",
 ];
 const HEIGHT: f64 = 160.0;
+/// Lines over more ticks than this are drawn closer, with only some ticks marked and labelled.
+const MOST_LABELS: usize = 12;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Mark {
@@ -21,6 +23,7 @@ pub(super) struct Plot {
     pub(super) mark: Mark,
     pub(super) ticks: Vec<String>,
     pub(super) series: Vec<Series>,
+    pub(super) levels: Vec<(String, f64)>,
 }
 
 fn colour(index: usize) -> &'static str {
@@ -79,16 +82,32 @@ impl Plot {
         let count = self.ticks.len().max(1) as f64;
         let least =
             if self.mark == Mark::Bar { self.series.len() as f64 * 11.0 + 20.0 } else { 20.0 };
-        let step = least.max(190.0 / count);
+        let every = if self.mark == Mark::Line && self.ticks.len() > MOST_LABELS {
+            self.ticks.len().div_ceil(40) * 5
+        } else {
+            1
+        };
+        let step = if every > 1 { 300.0 / count } else { least.max(190.0 / count) };
         let margin = labels
             .iter()
             .map(|label| text_width(label) + 8.0)
-            .fold(overhang(&self.ticks, step) - step / 2.0, f64::max);
+            .fold(overhang(&self.ticks, step * every as f64) - step / 2.0, f64::max);
         let area = Area { x: margin, width: step * count, height: HEIGHT };
         let mut canvas = Canvas::new(area.x + area.width, HEIGHT);
         for (&tick, label) in ticks.iter().zip(&labels) {
             canvas.line(&[(area.x, y(tick)), (area.x + area.width, y(tick))], "#e3e3e3", 1.0);
             canvas.text(area.x - 6.0, y(tick), Anchor::End, label);
+        }
+
+        let mut levels =
+            Vec::from_iter(self.levels.iter().filter(|(_, value)| (low..=high).contains(value)));
+        levels.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let (right, mut label_y) = (area.x + area.width, f64::NEG_INFINITY);
+        for (name, value) in levels {
+            canvas.dashes(&[(area.x, y(*value)), (right, y(*value))]);
+            label_y = y(*value).max(label_y + 12.0);
+            canvas.text(right + 4.0, label_y, Anchor::Start, name);
+            canvas.width = canvas.width.max(right + 4.0 + text_width(name));
         }
 
         for (order, series) in self.series.iter().enumerate() {
@@ -114,7 +133,7 @@ impl Plot {
             match self.mark {
                 // A gap breaks the line.
                 Mark::Line => points.split(Option::is_none).for_each(|run| {
-                    draw_line(&mut canvas, &run.iter().flatten().collect::<Vec<_>>(), index);
+                    draw_line(&mut canvas, &run.iter().flatten().collect::<Vec<_>>(), index, every);
                 }),
                 Mark::Bar => points.iter().flatten().for_each(|point| {
                     let top = point.y.min(y(0.0));
@@ -132,7 +151,7 @@ impl Plot {
             }
         }
         canvas.line(&[(area.x, 0.0), (area.x, HEIGHT), (area.x + area.width, HEIGHT)], "#222", 1.0);
-        canvas.label_columns(&area, &self.ticks);
+        canvas.label_columns(&area, &self.ticks, every);
         (canvas, area)
     }
 }
@@ -145,7 +164,7 @@ struct Point {
     high: f64,
 }
 
-fn draw_line(canvas: &mut Canvas, points: &[&Point], index: usize) {
+fn draw_line(canvas: &mut Canvas, points: &[&Point], index: usize, every: usize) {
     if let [only] = points {
         canvas.line(&[(only.x, only.low), (only.x, only.high)], colour(index), 1.0);
     } else if !points.is_empty() {
@@ -154,5 +173,5 @@ fn draw_line(canvas: &mut Canvas, points: &[&Point], index: usize) {
         canvas.polygon(&band.collect::<Vec<_>>(), colour(index), 0.15);
         canvas.line(&points.iter().map(|p| (p.x, p.y)).collect::<Vec<_>>(), colour(index), 1.6);
     }
-    points.iter().for_each(|point| marker(canvas, (point.x, point.y), index));
+    points.iter().step_by(every).for_each(|point| marker(canvas, (point.x, point.y), index));
 }

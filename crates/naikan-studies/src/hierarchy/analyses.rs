@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use naikan_io::Progress;
 use naikan_linalg::{Svd, overlap};
 use naikan_probe::{Layers, RelationalEmbedding};
-use naikan_stats::mean;
+use naikan_stats::{mean, rate};
 
-use super::evaluate::{Draw, Outcome, Pool, Reading, rate, summarise};
+use super::evaluate::{Draw, Outcome, Pool, Reading, summarise};
 use super::items::{Item, Prepared};
-use super::settings::sorted;
 use super::tuning::Tuned;
 use super::{Analysis, Context, ItemRow, Method, Overlap, Results, ScoreRow, Transfer, work};
 use crate::Result;
+use crate::flags::sorted;
 
 /// One measurement, repeated for each seed. Numbers index the relations.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

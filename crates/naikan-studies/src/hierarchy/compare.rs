@@ -1,31 +1,18 @@
 //! Several runs side by side.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
 
 use super::report::{MEASURES, PAPER, over_depths, paper, prompt_name};
-use super::settings::sorted;
 use super::{Method, Results, Step};
 use crate::Result;
-use crate::output::Output;
+use crate::flags::sorted;
 
-/// Writes one report that sets the runs in `folders` side by side, into `out` or else the next
-/// free `runs/compare-N`. Returns its main tables as text, and the folder.
-pub fn compare(
-    folders: &[PathBuf],
-    out: Option<&Path>,
-    overwrite: bool,
-) -> Result<(String, PathBuf)> {
+/// The report, and its main tables as text.
+pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
     let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
-    let label = |(index, run): (usize, &Results)| {
-        format!(
-            "{}. {}",
-            index + 1,
-            run.model.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
-        )
-    };
-    let labels: Vec<String> = runs.iter().enumerate().map(label).collect();
+    let labels = Vec::from_iter(runs.iter().enumerate().map(|(index, run)| run.model.label(index)));
 
     let (overview, domains) = (overview(folders, &runs, &labels), by_domain(&runs, &labels));
     let text = format!("{overview}\n{domains}");
@@ -40,7 +27,7 @@ pub fn compare(
         .table(domains)
         .figure(figure(&runs, &labels, &steps))
         .table(by_depth(&runs, &labels, &steps));
-    Ok((text, Output { folder: out, name: "compare", overwrite }.write(&report.files())?))
+    Ok((report, text))
 }
 
 fn overview(folders: &[PathBuf], runs: &[Results], labels: &[String]) -> Table {

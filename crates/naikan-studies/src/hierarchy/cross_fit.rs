@@ -4,7 +4,7 @@
 //! So each child is scored against vectors built without its fold.
 
 use faer::{Mat, MatRef};
-use naikan_probe::{Concepts, LinearSvm, RelationalEmbedding};
+use naikan_probe::{Concepts, Learner, RelationalEmbedding};
 use naikan_stats::group_indices;
 use rand_chacha::ChaCha8Rng;
 
@@ -50,7 +50,7 @@ pub(super) fn concepts(
                 Concepts::relational(embedding, *rank, rows, &labels)
             }
             Builder::Identity(bias) => Concepts::average_from(bias, rows, &labels),
-            Builder::Svm => Concepts::from_svm(&LinearSvm::default().fit(rows, &labels)?),
+            Builder::Svm => Concepts::from_probe(&Learner::svm().fit(rows, &labels)?),
             Builder::Average => Concepts::input_average(rows, &labels),
             Builder::CentredAverage => Concepts::centred_average(rows, &labels),
         }?)

@@ -1,11 +1,11 @@
 //! Which domains the flags ask for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use naikan_data::{Domain, Hierarchy, PublicSet, Released};
-use naikan_io::{cache_folder, note};
+use naikan_data::{Domain, Hierarchy, Released};
 
 use super::{Flags, Scope};
+use crate::flags::locate;
 use crate::{Error, Preset, Result};
 
 const AUTHORS: &str = "linear-hierarchical-encoding";
@@ -19,7 +19,7 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
         }
         (None, Some(data)) => {
             let form = if flags.released_splits { Released::Splits } else { Released::Trees };
-            Domain::read_public(locate(data)?, form)?
+            Domain::read_public(locate(data, &[AUTHORS, "relations"])?, form)?
         }
         (None, None) if flags.released_splits => {
             return Err(Error::Setting(format!(
@@ -58,17 +58,4 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
         })
     };
     domains.into_iter().map(adjust).collect()
-}
-
-/// A path as it is, or a public set's name as the folder that it is downloaded to.
-fn locate(data: &Path) -> Result<PathBuf> {
-    if data.exists() {
-        return Ok(data.into());
-    }
-    let set = PublicSet::named(&data.to_string_lossy()).map_err(|_| {
-        let data = data.display();
-        Error::Setting(format!("--data {data}: no such path, and not `{AUTHORS}` or `relations`"))
-    })?;
-    note(format!("Data by {}. Licence: {}", set.credit, set.licence));
-    Ok(set.fetch(&cache_folder().join("data"))?)
 }

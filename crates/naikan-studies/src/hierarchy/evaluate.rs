@@ -4,17 +4,17 @@ use std::cell::OnceCell;
 
 use faer::Mat;
 use naikan_probe::{Concepts, Layers, RelationalEmbedding};
-use naikan_stats::{Bootstrap, Interval, group_indices, mean, mean_over_groups, wilson};
+use naikan_stats::{Bootstrap, Interval, group_indices, mean, mean_over_groups, rate, wilson};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
 
 use super::cross_fit::{self, Builder};
 use super::items::{Item, Prepared, matrix};
-use super::settings::sorted;
 use super::work::{self, Swap};
 use super::{Context, Method, Score};
 use crate::Result;
+use crate::flags::sorted;
 use crate::random::{in_turn, shuffled, stream};
 
 /// With fewer parents than this, a bootstrap over them is too narrow.
@@ -240,11 +240,6 @@ impl Fitted<'_> {
             .map(|(correct, swapped)| Outcome { correct, swapped })
             .collect())
     }
-}
-
-/// The share that is true; `None` of nothing.
-pub(super) fn rate(flags: impl IntoIterator<Item = bool>) -> Option<f64> {
-    mean(&flags.into_iter().map(f64::from).collect::<Vec<_>>()).ok()
 }
 
 /// Summarises `seeds[seed][item]` over the items that `keep` picks; `None` if it picks none.

@@ -10,9 +10,9 @@ use naikan_stats::group_indices;
 use rand::seq::IndexedRandom;
 
 use super::prompts::{PARENT, PromptForm, Question};
-use super::settings::sorted;
 use super::{Context, Funnel, RelationInfo, Settings, Step, work};
 use crate::Result;
+use crate::flags::sorted;
 use crate::random::{in_turn, shuffled, stream};
 
 const OPTIONS: usize = 5;

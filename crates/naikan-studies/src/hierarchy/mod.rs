@@ -16,9 +16,9 @@ mod work;
 
 use std::path::PathBuf;
 
-pub use compare::compare;
+pub(crate) use compare::compare;
 use naikan_data::Domain;
-use naikan_io::{Progress, note, sha256};
+use naikan_io::{Progress, sha256};
 use naikan_report::Table;
 pub use results::{
     Choice, DataInfo, DomainInfo, Funnel, ItemRow, Method, Overlap, RelationInfo, Results, Score,
@@ -123,23 +123,14 @@ impl Study {
             analyses::run(&context, &relations, &tuned, &mut results)?;
             results.choices = tuned.choices;
         }
-        let store = &context.lab.store;
-        note(format!(
-            "Batches of model work: {} computed, {} from the store",
-            store.computed(),
-            store.reused()
-        ));
+        context.lab.note_work();
         Ok(results)
     }
 
     /// [Runs](Self::run) it, and writes `results.json`, the tables, the figures and the report to
     /// the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output {
-            folder: self.flags.out.as_deref(),
-            name: self.scope.command(),
-            overwrite: self.flags.overwrite,
-        };
+        let output = Output::new(self.scope.command(), &self.flags);
         output.check(&json!({"settings": self.settings, "data": self.data()?}))?;
         let results = self.run()?;
         let mut files = report::report(&results).files();

@@ -3,13 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
-use naikan_io::{Format, read_json};
+use naikan_io::Format;
 use naikan_stats::Interval;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{Scope, Settings};
-use crate::output::RESULTS;
 use crate::{ModelInfo, Result};
 
 const FORMAT: Format = Format { kind: "hierarchy results", version: 1 };
@@ -76,15 +74,7 @@ impl Results {
 
     /// Reads a run's folder, or its `results.json`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let path = if path.is_file() { path.into() } else { path.join(RESULTS) };
-        let json: Value = read_json(&path)?;
-        FORMAT.check(
-            &path,
-            json["kind"].as_str(),
-            json["version"].as_u64().and_then(|v| v.try_into().ok()),
-        )?;
-        Ok(Self::deserialize(json).map_err(|error| naikan_io::Error::content(&path, error))?)
+        crate::output::read_results(path.as_ref(), FORMAT)
     }
 }
 

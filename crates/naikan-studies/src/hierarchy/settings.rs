@@ -6,6 +6,7 @@ use naikan_probe::Layers;
 use serde::{Deserialize, Serialize};
 
 use super::prompts::PromptForm;
+use crate::flags::{count, sorted};
 use crate::{DEFAULT_MODEL, Error, ModelInfo, Preset, Result, StudyFlags};
 
 /// How much of the study to run by default.
@@ -130,12 +131,6 @@ pub struct Settings {
 impl Settings {
     pub(super) fn new(flags: &Flags, scope: Scope) -> Result<Self> {
         let (paper, whole) = (flags.study.preset == Preset::Paper, scope == Scope::Whole);
-        let count = |name: &str, given: Option<usize>, default: usize, least: usize| match given {
-            Some(count) if !(least..=1_000_000).contains(&count) => Err(Error::Setting(format!(
-                "--{name} must be from {least} to a million, not {count}"
-            ))),
-            _ => Ok(given.unwrap_or(default)),
-        };
         if let Some(beta) = flags.beta.filter(|beta| !(*beta > 0.0 && beta.is_finite())) {
             return Err(Error::Setting(format!("--beta must be positive, not {beta}")));
         }
@@ -220,8 +215,4 @@ impl Grid {
             [8, 16, 32, 64, 128, 192, 256, 512].into_iter().filter(|rank| rank * 2 <= width);
         Ok(Self { layers, ranks: sorted(ranks.chain((width < 16).then_some(1))), captured })
     }
-}
-
-pub(super) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    Vec::from_iter(std::collections::BTreeSet::from_iter(items))
 }

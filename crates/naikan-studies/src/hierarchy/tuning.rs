@@ -9,8 +9,9 @@ use std::collections::BTreeMap;
 use naikan_io::Progress;
 use naikan_linalg::Svd;
 use naikan_probe::RelationalEmbedding;
+use naikan_stats::rate;
 
-use super::evaluate::{Draw, Reading, rate};
+use super::evaluate::{Draw, Reading};
 use super::items::Prepared;
 use super::settings::BETAS;
 use super::{Choice, Context, Method, Step, Trial, work};

@@ -9,8 +9,8 @@ use naikan_probe::{Layers, RelationalEmbedding};
 use super::Context;
 use super::items::Item;
 use super::prompts::{CHILD, PARENT};
-use super::settings::sorted;
 use crate::Result;
+use crate::flags::sorted;
 
 const BATCH: usize = 128;
 

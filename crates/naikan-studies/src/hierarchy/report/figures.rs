@@ -1,6 +1,6 @@
 use naikan_report::{Cell, Figure, Panel, Series};
 
-use crate::hierarchy::settings::sorted;
+use crate::flags::sorted;
 use crate::hierarchy::{Method, Results, Score, ScoreRow, Step};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

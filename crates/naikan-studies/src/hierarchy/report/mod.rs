@@ -28,14 +28,8 @@ fn introduction(results: &Results) -> Vec<String> {
         "Triples were kept if"
     };
     let mut lines = vec![format!(
-        "Model: {} (revision {:.19}; {} layers of width {}; {} on {}). Prompt: {}, {} shots. Seeds: {}, from {}. \
+        "Model: {model}. Prompt: {}, {} shots. Seeds: {}, from {}. \
          {kept} greedy decoding gave their parent.",
-        model.name,
-        model.revision,
-        model.layers,
-        model.width,
-        model.dtype,
-        model.device,
         prompt_name(results),
         settings.shots,
         settings.seeds,
@@ -61,14 +55,7 @@ fn gaps(results: &Results) -> impl Iterator<Item = String> {
 
 pub(super) fn summary(results: &Results) -> String {
     let tables = [tables::counts(results), tables::scores(results), tables::examples(results)];
-    let tables = tables.iter().filter(|table| !table.is_empty()).map(|table| format!("\n{table}"));
-    let lines = |lines: Vec<String>| lines.into_iter().map(|line| line + "\n");
-    let gaps: Vec<String> = gaps(results).collect();
-    lines(introduction(results))
-        .chain(tables)
-        .chain((!gaps.is_empty()).then(|| "\n".into()))
-        .chain(lines(gaps))
-        .collect()
+    crate::output::summary(&[introduction(results), gaps(results).collect()].concat(), &tables)
 }
 
 pub(super) fn report(results: &Results) -> Report {

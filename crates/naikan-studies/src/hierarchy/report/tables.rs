@@ -4,23 +4,8 @@ use naikan_stats::mean;
 use super::{MEASURES, PAPER, paper};
 use crate::hierarchy::{Method, Results, Score, ScoreRow, Step};
 
-fn name(value: impl ToString) -> Cell {
-    value.to_string().into()
-}
-
 fn measures(score: &Score) -> [Cell; 2] {
     MEASURES.map(|measure| measure.cell(score))
-}
-
-fn table<const N: usize>(
-    file: &str,
-    title: &str,
-    columns: [&str; N],
-    rows: impl IntoIterator<Item = [Cell; N]>,
-) -> Table {
-    let mut table = Table::new(file, title, &columns);
-    rows.into_iter().for_each(|row| table.push(row));
-    table
 }
 
 /// A method's accuracy and causality in a domain, each depth counting once, and those depths.
@@ -48,7 +33,7 @@ pub(super) fn beside_paper(results: &Results) -> Table {
         let theirs = |measure: usize| paper(domain, method).map(|both| both[measure]).into();
         [
             domain.into(),
-            name(method),
+            Cell::text(method),
             depths.into(),
             accuracy.into(),
             causality.into(),
@@ -65,7 +50,7 @@ pub(super) fn beside_paper(results: &Results) -> Table {
         "Paper's accuracy",
         "Paper's causality",
     ];
-    table("domains", "Scores by domain, beside the paper's table 2", columns, rows).with_note(&format!(
+    Table::of("domains", "Scores by domain, beside the paper's table 2", columns, rows).with_note(&format!(
         "Means over the depths that could be estimated; the paper's are over all depths, with {PAPER}. \
          The last three methods are controls that the paper does not have."
     ))
@@ -75,8 +60,8 @@ pub(super) fn scores(results: &Results) -> Table {
     let rows = results.scores.iter().map(|row| {
         let (score, [accuracy, causality]) = (&row.score, measures(&row.score));
         [
-            name(row.step()),
-            name(row.method),
+            Cell::text(row.step()),
+            Cell::text(row.method),
             accuracy,
             causality,
             row.causality_unedited.into(),
@@ -99,7 +84,7 @@ pub(super) fn scores(results: &Results) -> Table {
         "Items",
         "Parents",
     ];
-    table("scores", "Scores by depth, on the test subtrees", columns, rows).with_note(
+    Table::of("scores", "Scores by depth, on the test subtrees", columns, rows).with_note(
         "A relation is named by the depths of its children and parents. 95% intervals: by bootstrap \
          over parents where there are ten or more, otherwise Wilson's over items. No edit: causality \
          without the edit. By parent: accuracy with each parent counting once.",
@@ -112,8 +97,8 @@ pub(super) fn without_giveaways(results: &Results) -> Table {
         let ([accuracy, causality], items) =
             (score.map_or([Cell::Missing, Cell::Missing], measures), score.map_or(0, |s| s.items));
         [
-            name(row.step()),
-            name(row.method),
+            Cell::text(row.step()),
+            Cell::text(row.method),
             accuracy,
             causality,
             items.into(),
@@ -121,10 +106,13 @@ pub(super) fn without_giveaways(results: &Results) -> Table {
         ]
     });
     let columns = ["Relation", "Method", "Accuracy", "Causality", "Items", "Left out"];
-    table("without_giveaways", "Scores without the children that name their parent", columns, rows)
-        .with_note(
-            "Such as Eastern Asia under Asia. They still help to build their siblings' vectors.",
-        )
+    Table::of(
+        "without_giveaways",
+        "Scores without the children that name their parent",
+        columns,
+        rows,
+    )
+    .with_note("Such as Eastern Asia under Asia. They still help to build their siblings' vectors.")
 }
 
 pub(super) fn examples(results: &Results) -> Table {
@@ -138,7 +126,7 @@ pub(super) fn examples(results: &Results) -> Table {
             outcome.into(),
         ]
     });
-    table(
+    Table::of(
         "examples",
         "Successes and failures of LHC",
         ["Child", "Parent", "Read as", "Steered towards", "Outcome"],
@@ -151,7 +139,7 @@ pub(super) fn counts(results: &Results) -> Table {
         let (fit, validation, test) = (relation.fit, relation.validation, relation.test);
         let share = |known: usize, tried: usize| Cell::from(format!("{known} of {tried}"));
         [
-            name(&relation.step),
+            Cell::text(&relation.step),
             relation.triples.into(),
             relation.ambiguous.into(),
             share(fit.known + validation.known, fit.tried + validation.tried),
@@ -175,18 +163,18 @@ pub(super) fn counts(results: &Results) -> Table {
         "Items",
         "Parents",
     ];
-    table("counts", "What the model knows", columns, rows).with_note(
+    Table::of("counts", "What the model knows", columns, rows).with_note(
         "Ambiguous: left out because a name stands in two places. Alone: left out as a parent's only \
          known child. Items and parents are those scored.",
     )
 }
 
 pub(super) fn choices(results: &Results) -> Table {
-    let on = |step: &Option<Step>| step.as_ref().map_or("given".into(), name);
+    let on = |step: &Option<Step>| step.as_ref().map_or("given".into(), Cell::text);
     let rows = results.choices.iter().map(|choice| {
         [
             (&choice.domain).into(),
-            name(choice.method),
+            Cell::text(choice.method),
             choice.subject_layer.into(),
             choice.object_layer.into(),
             choice.rank.into(),
@@ -205,15 +193,15 @@ pub(super) fn choices(results: &Results) -> Table {
         "β",
         "β chosen on",
     ];
-    table("settings", "Settings", columns, rows)
+    Table::of("settings", "Settings", columns, rows)
         .with_note("Chosen on validation subtrees, held out within the training ones.")
 }
 
 pub(super) fn trials(results: &Results) -> Table {
     let rows = results.trials.iter().map(|trial| {
         [
-            name(&trial.step),
-            name(trial.method),
+            Cell::text(&trial.step),
+            Cell::text(trial.method),
             trial.subject_layer.into(),
             trial.object_layer.into(),
             trial.rank.into(),
@@ -224,7 +212,7 @@ pub(super) fn trials(results: &Results) -> Table {
     });
     let columns =
         ["Relation", "Method", "Subject layer", "Object layer", "Rank", "β", "Score", "Items"];
-    table("validation", "Settings tried on validation items", columns, rows)
+    Table::of("validation", "Settings tried on validation items", columns, rows)
         .with_note("The score is causality where there is a β, and otherwise accuracy.")
 }
 
@@ -232,7 +220,7 @@ fn sweep(file: &str, title: &str, rows: &[ScoreRow]) -> Table {
     let rows = rows.iter().map(|row| {
         let [accuracy, causality] = measures(&row.score);
         [
-            name(row.step()),
+            Cell::text(row.step()),
             row.subject_layer.into(),
             row.object_layer.into(),
             row.rank.into(),
@@ -241,7 +229,7 @@ fn sweep(file: &str, title: &str, rows: &[ScoreRow]) -> Table {
             row.score.items.into(),
         ]
     });
-    table(
+    Table::of(
         file,
         title,
         ["Relation", "Subject layer", "Object layer", "Rank", "Accuracy", "Causality", "Items"],
@@ -260,9 +248,9 @@ pub(super) fn by_layers(results: &Results) -> Table {
 pub(super) fn transfer(results: &Results) -> Table {
     let rows = results.transfer.iter().map(|row| {
         let [accuracy, causality] = measures(&row.score);
-        [name(&row.from), name(&row.to), accuracy, causality, row.score.items.into()]
+        [Cell::text(&row.from), Cell::text(&row.to), accuracy, causality, row.score.items.into()]
     });
-    table(
+    Table::of(
         "transfer",
         "Transfer of LHC",
         ["Trained on", "Tested on", "Accuracy", "Causality", "Items"],
@@ -274,8 +262,8 @@ pub(super) fn overlap(results: &Results) -> Table {
     let rows = results
         .overlap
         .iter()
-        .map(|row| [name(&row.a), name(&row.b), row.overlap.into(), row.chance.into()]);
-    table(
+        .map(|row| [Cell::text(&row.a), Cell::text(&row.b), row.overlap.into(), row.chance.into()]);
+    Table::of(
         "overlap",
         "Overlap of subject subspaces",
         ["Relation", "With", "Overlap", "Chance"],
@@ -290,7 +278,7 @@ pub(crate) fn items(results: &Results) -> Table {
             (&item.step.domain).into(),
             item.step.depth.into(),
             serde_json::json!(item.method).as_str().into(),
-            name(item.seed),
+            Cell::text(item.seed),
             (&item.child).into(),
             (&item.parent).into(),
             item.names_parent.into(),
@@ -317,5 +305,5 @@ pub(crate) fn items(results: &Results) -> Table {
         "swapped",
         "swapped_unedited",
     ];
-    table("items", "Items", columns, rows)
+    Table::of("items", "Items", columns, rows)
 }

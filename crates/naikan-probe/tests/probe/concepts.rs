@@ -1,37 +1,16 @@
-//! Concepts and the SVM against NumPy and scikit-learn (fixtures/make.py).
+//! Concepts against NumPy (fixtures/make.py).
 
-use approx::assert_abs_diff_eq;
 use faer::{Mat, mat};
-use naikan_probe::{Concepts, Error, Layers, LinearSvm, RelationalEmbedding};
-use serde_json::{Value, from_value};
+use naikan_probe::{Concepts, Error, Layers, Learner, RelationalEmbedding};
+use serde_json::from_value;
 
-fn fixture() -> Value {
-    serde_json::from_str(include_str!("fixtures/sklearn.json")).unwrap()
-}
-
-fn matrix(value: &Value) -> Mat<f64> {
-    let rows: Vec<Vec<f64>> = from_value(value.clone()).unwrap();
-    Mat::from_fn(rows.len(), rows[0].len(), |row, column| rows[row][column])
-}
+use crate::common::{fixture, matrix};
 
 fn example() -> (RelationalEmbedding, Mat<f64>, Vec<String>) {
     let case = &fixture()["concepts"];
     let bias = from_value(case["bias"].clone()).unwrap();
     let embedding = RelationalEmbedding::new(matrix(&case["weight"]), bias, Layers::new(3, 7));
     (embedding.unwrap(), matrix(&case["rows"]), from_value(case["labels"].clone()).unwrap())
-}
-
-#[test]
-fn the_svm_matches_scikit_learn_with_more_rows_than_columns_and_fewer() {
-    for case in fixture()["svm"].as_array().unwrap() {
-        let labels: Vec<String> = from_value(case["labels"].clone()).unwrap();
-        let svm = LinearSvm::default().with_c(case["c"].as_f64().unwrap());
-        let fit = svm.fit(matrix(&case["x"]), &labels).unwrap();
-        assert_eq!(fit.classes(), ["apple", "fig", "pear"]);
-        assert!((fit.weights() - matrix(&case["weights"])).norm_max() < 1e-5);
-        let intercepts: Vec<f64> = from_value(case["intercepts"].clone()).unwrap();
-        assert_abs_diff_eq!(fit.intercepts()[..], intercepts[..], epsilon = 1e-5);
-    }
 }
 
 #[test]
@@ -67,7 +46,7 @@ fn embeddings_and_concepts_survive_saving_exactly() {
     assert_eq!(loaded.layers(), Layers::new(3, 7));
     assert!(Concepts::load(&path).unwrap_err().to_string().contains("not concepts"));
 
-    let svm = Concepts::from_svm(&LinearSvm::default().fit(&rows, &labels).unwrap());
+    let svm = Concepts::from_probe(&Learner::svm().fit(&rows, &labels).unwrap());
     for concepts in [svm, Concepts::relational(&embedding, 3, &rows, &labels)] {
         let concepts = concepts.unwrap();
         concepts.save(&path).unwrap();
@@ -84,9 +63,6 @@ fn bad_input_is_named() {
     assert!(error(Concepts::relational(&embedding, 2, mat![[1.0]], &["a"])).contains("width is 1"));
     assert!(error(Concepts::input_average(mat![[0.0]], &["a"])).contains("no direction"));
     assert!(error(Concepts::input_average(mat![[f64::NAN]], &["a"])).contains("NaN"));
-    let svm = LinearSvm::default();
-    assert!(matches!(svm.fit(&rows, &["a"; 7]), Err(Error::TooFewClasses { found: 1, .. })));
-    assert!(matches!(svm.with_c(0.0).fit(&rows, &labels), Err(Error::Penalty { .. })));
 }
 
 #[test]

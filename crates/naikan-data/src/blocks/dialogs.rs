@@ -1,0 +1,58 @@
+//! The turns that led to a task's starting state.
+
+use std::collections::HashMap;
+
+use naikan_io::{Header, Row};
+
+/// Each session's turns with their steps, in order.
+pub(super) struct Dialogs(HashMap<String, Vec<(u32, String)>>);
+
+impl Dialogs {
+    pub(super) fn new(rows: &[Row]) -> Result<Self, String> {
+        let names = [
+            "PartitionKey",
+            "StepId",
+            "IsHITQualified",
+            "instruction",
+            "Answer4ClarifyingQuestion",
+            "ClarifyingQuestion",
+        ];
+        let mut sessions = HashMap::<String, Vec<_>>::new();
+        for (line, [session, step, qualified, instruction, answer, question]) in
+            Header::records(rows, names)?
+        {
+            let step: u32 = step
+                .trim_end_matches(".0")
+                .parse()
+                .map_err(|_| format!("row {line}: `{step}` is not a step"))?;
+            let (speaker, text) = match step % 2 {
+                1 => ("Architect", if instruction.is_empty() { answer } else { instruction }),
+                _ => ("Builder", question),
+            };
+            if ["true", "1"].contains(&&*qualified.to_lowercase()) && !text.is_empty() {
+                // A run of dollar signs stands for a line break.
+                let lines = Vec::from_iter(text.split('$').filter(|line| !line.is_empty()));
+                sessions
+                    .entry(session.into())
+                    .or_default()
+                    .push((step, format!("<{speaker}> {}", lines.join("\n"))));
+            }
+        }
+        sessions.values_mut().for_each(|turns| turns.sort_by_key(|turn| turn.0));
+        Ok(Self(sessions))
+    }
+
+    /// `None` for a task without a step number, or an unknown session.
+    pub(super) fn before(&self, task: &str) -> Option<Vec<String>> {
+        let (session, step) = task.split_once("/step-")?;
+        let step: u32 = step.parse().ok()?;
+        Some(
+            self.0
+                .get(session)?
+                .iter()
+                .filter(|turn| turn.0 < step)
+                .map(|turn| turn.1.clone())
+                .collect(),
+        )
+    }
+}

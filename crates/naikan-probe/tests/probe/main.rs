@@ -1,0 +1,7 @@
+//! naikan-probe against scikit-learn and NumPy (see ../fixtures).
+
+mod common;
+mod concepts;
+mod files;
+mod fits;
+mod search;

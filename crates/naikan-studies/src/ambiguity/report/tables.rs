@@ -1,0 +1,276 @@
+use naikan_report::{Cell, Table};
+
+use super::{Paper, cell, title};
+use crate::ambiguity::{Best, Condition, Counts, Position, Probing, Results, Sample};
+
+fn bests(results: &Results) -> impl Iterator<Item = (&Probing, &Best)> {
+    results.probing.iter().filter_map(|probing| Some((probing, probing.best.as_ref()?)))
+}
+
+fn place(best: &Best) -> Cell {
+    format!("{} {}", best.position, best.layer).into()
+}
+
+fn games(counts: Counts, part: usize) -> Cell {
+    format!("{} + {}", counts.clear[part], counts.ambiguous[part]).into()
+}
+
+pub(super) fn probes(results: &Results) -> Table {
+    let rows = bests(results).map(|(probing, best)| {
+        [
+            title(probing).into(),
+            place(best),
+            cell(best.f1),
+            cell(best.words_f1),
+            cell(best.gain_over_words),
+            cell(best.auroc),
+            best.shuffled_f1.into(),
+            best.shuffled_auroc.into(),
+            games(probing.games, 2),
+        ]
+    });
+    let columns = [
+        "Condition",
+        "Best probe",
+        "Probe F1",
+        "Words F1",
+        "Probe − words",
+        "AUROC",
+        "Shuffled F1",
+        "Shuffled AUROC",
+        "Test games",
+    ];
+    Table::of("probes", "Probes beside the word baseline", columns, rows).with_note(
+        "F1 is macro F1. Words: TF-IDF on the instruction alone. Shuffled: the mean over 20 shuffles of the labels; \
+         chance is an AUROC of 0.5, and an F1 of 0.5 or a little under. Games are clear + ambiguous.",
+    )
+}
+
+pub(super) fn text(results: &Results) -> Table {
+    let paper = Paper::nearest(results);
+    let rows = results.replies.iter().map(|row| {
+        let [exact, f1] = paper.text(row.condition);
+        [
+            Cell::text(row.condition),
+            cell(row.exact_match),
+            cell(row.text_f1),
+            cell(row.text_f1_finished),
+            games(row.games, 2),
+            exact.into(),
+            f1.into(),
+        ]
+    });
+    let columns = [
+        "Condition",
+        "Exact match",
+        "Text F1",
+        "Not cut off",
+        "Test games",
+        "Paper's exact match",
+        "Paper's text F1",
+    ];
+    Table::of("text", "Replies, beside the paper's table 6.1", columns, rows).with_note(&format!(
+        "Not cut off: text F1 on the replies that ended by themselves. {}",
+        paper.note()
+    ))
+}
+
+pub(super) fn probe_and_text(results: &Results) -> Table {
+    let paper = Paper::nearest(results);
+    let rows = bests(results).filter(|(_, best)| best.text_f1.is_some()).map(|(probing, best)| {
+        let theirs =
+            [paper.text(probing.condition)[1].into(), paper.probe(probing.condition).into()];
+        let [text, probe] = theirs;
+        [
+            title(probing).into(),
+            cell(best.text_f1),
+            cell(best.f1),
+            cell(best.gain_over_text),
+            place(best),
+            text,
+            probe,
+        ]
+    });
+    let columns = [
+        "Condition",
+        "Text F1",
+        "Probe F1",
+        "Probe − text",
+        "Best probe",
+        "Paper's text F1",
+        "Paper's probe F1",
+    ];
+    Table::of(
+        "probe_and_text",
+        "Replies and probes on the same games, beside the paper's tables 6.2 and 6.3",
+        columns,
+        rows,
+    )
+    .with_note(&paper.note())
+}
+
+pub(super) fn reasoning(results: &Results) -> Table {
+    let paper = Paper::nearest(results);
+    let run = |condition: &Condition| results.settings.conditions.contains(condition);
+    let pairs = Condition::all()
+        .filter(|condition| !condition.cot)
+        .map(|plain| [plain, Condition { cot: true, ..plain }]);
+    let rows = pairs.filter(|pair| pair.iter().any(run)).flat_map(|pair| {
+        let exact = pair.map(|condition| {
+            cell(
+                results
+                    .replies
+                    .iter()
+                    .find(|row| row.condition == condition)
+                    .and_then(|row| row.exact_match),
+            )
+        });
+        let probe = pair
+            .map(|condition| cell(results.best(condition, Sample::All).and_then(|best| best.f1)));
+        let row = |measure: &str, [without, with]: [Cell; 2], theirs: [Option<f64>; 2]| {
+            [Cell::text(pair[0]), measure.into(), without, with, theirs[0].into(), theirs[1].into()]
+        };
+        [
+            row("Exact match", exact, pair.map(|condition| Some(paper.text(condition)[0]))),
+            row("Probe F1", probe, pair.map(|condition| paper.probe(condition))),
+        ]
+    });
+    let columns =
+        ["Condition", "Measure", "Without reasoning", "With", "Paper's without", "Paper's with"];
+    Table::of("reasoning", "What reasoning changes, beside the paper's table 6.4", columns, rows)
+        .with_note(&format!("Our probes are at prompt_end, on all games; the paper's are the best of any position. {}", paper.note()))
+}
+
+pub(super) fn reply_counts(results: &Results) -> Table {
+    let rows = results.replies.iter().map(|row| {
+        let missing = |position| row.missing.get(&position).copied().into();
+        [
+            Cell::text(row.condition),
+            row.games.total().into(),
+            row.cut_off.into(),
+            row.untagged.into(),
+            row.with_keyword.into(),
+            row.without_command.into(),
+            row.with_invalid_command.into(),
+            missing(Position::ThinkingEnd),
+            missing(Position::PlanStart),
+            missing(Position::OutputEnd),
+        ]
+    });
+    let columns = [
+        "Condition",
+        "Replies",
+        "Cut off",
+        "No tag",
+        "Keyword",
+        "No command",
+        "Bad call",
+        "No thinking_end",
+        "No plan_start",
+        "No output_end",
+    ];
+    Table::of("replies", "What the replies were like", columns, rows).with_note(
+        "Over all replies, test or not. A missing position is never replaced by another.",
+    )
+}
+
+pub(super) fn thresholds(results: &Results) -> Table {
+    let rows = results.thresholds.iter().map(|row| {
+        [Cell::text(row.condition), row.log_probability.into(), cell(row.f1), cell(row.auroc)]
+    });
+    Table::of(
+        "thresholds",
+        "A threshold on the probability that the plan is AMBIGUOUS",
+        ["Condition", "Log threshold", "F1", "AUROC"],
+        rows,
+    )
+}
+
+pub(super) fn steering(results: &Results) -> Table {
+    let rows = results.steering.iter().map(|row| {
+        [
+            (&row.direction).into(),
+            Cell::Exact(row.strength),
+            cell(row.keyword),
+            cell(row.without_command),
+            cell(row.exact_match),
+            row.cut_off.into(),
+        ]
+    });
+    let note = results.steering.first().map(|row| {
+        format!("{} test games under {}. Strength × ‖h‖ × the unit direction is added at layer {}, from the prompt's last token on.", row.games, row.condition, row.layer)
+    });
+    let columns =
+        ["Direction", "Strength", "Says AMBIGUOUS", "No command", "Exact match", "Cut off"];
+    Table::of("steering", "Steering towards ambiguity", columns, rows)
+        .with_note(&note.unwrap_or_default())
+}
+
+pub(super) fn samples(results: &Results) -> Table {
+    let rows = results.probing.iter().map(|probing| {
+        [
+            title(probing).into(),
+            games(probing.games, 0),
+            games(probing.games, 1),
+            games(probing.games, 2),
+        ]
+    });
+    Table::of(
+        "samples",
+        "Games, clear + ambiguous",
+        ["Condition", "Training", "Validation", "Test"],
+        rows,
+    )
+}
+
+pub(super) fn curves(results: &Results) -> Table {
+    let rows = results.probing.iter().flat_map(|probing| {
+        probing.curve.iter().map(move |point| {
+            [
+                title(probing).into(),
+                Cell::text(point.position),
+                point.layer.into(),
+                Cell::Exact(point.c),
+                point.validation_f1.into(),
+                point.test_f1.into(),
+                point.auroc.into(),
+                point.converged.into(),
+            ]
+        })
+    });
+    Table::of(
+        "curves",
+        "Every probe",
+        ["Condition", "Position", "Layer", "C", "Validation F1", "Test F1", "AUROC", "Converged"],
+        rows,
+    )
+}
+
+/// The tidy table: a row for each test game, condition and sample.
+pub(crate) fn items(results: &Results) -> Table {
+    let rows = results.items.iter().map(|item| {
+        [
+            Cell::text(item.condition),
+            serde_json::json!(item.sample).as_str().into(),
+            (&item.game).into(),
+            (&item.task).into(),
+            item.ambiguous.into(),
+            item.probe_score.into(),
+            item.words_score.into(),
+            item.says_ambiguous.into(),
+            item.exact_match.into(),
+        ]
+    });
+    let columns = [
+        "condition",
+        "sample",
+        "game",
+        "task",
+        "ambiguous",
+        "probe_score",
+        "words_score",
+        "says_ambiguous",
+        "exact_match",
+    ];
+    Table::of("items", "Items", columns, rows)
+}

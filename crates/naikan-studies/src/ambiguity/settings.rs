@@ -1,0 +1,193 @@
+//! Flags, and the settings that they resolve to.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Condition;
+use crate::flags::{count, sorted};
+use crate::{DEFAULT_MODEL, Error, Preset, Result, StudyFlags};
+
+pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/ambiguity.jinja");
+
+/// What training, validation and test games never share.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Split {
+    /// A starting state, as in the paper
+    #[default]
+    Task,
+    /// A whole building session, which is stricter
+    Session,
+}
+
+/// The ambiguity study's flags. One that is not given takes its preset's value.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Flags {
+    /// The flags that all studies have.
+    #[command(flatten)]
+    pub study: StudyFlags,
+    /// IGLU's dialogs.csv, a folder or archive that has it, or iglu-dialogs to download it
+    #[arg(long, value_name = "PATH_OR_NAME")]
+    pub dialogs: Option<PathBuf>,
+    /// The prompts to probe, such as zero,hint+cot+few [default: all eight]
+    #[arg(long, value_delimiter = ',')]
+    pub conditions: Vec<Condition>,
+    /// Those to generate replies for; give the flag alone to generate nothing [quick: the first two few-shot ones, without reasoning if possible; paper: all]
+    #[arg(long, value_delimiter = ',', num_args = 0..)]
+    pub generate: Option<Vec<Condition>>,
+    /// Also generate for training and validation games, and probe inside the replies [quick: false; paper: true]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
+    pub probe_replies: Option<bool>,
+    /// The most games, as a stratified sample [quick: 240; paper: all]
+    #[arg(long)]
+    pub games: Option<usize>,
+    /// The most games to generate for [default: all]
+    #[arg(long)]
+    pub replies: Option<usize>,
+    /// The share of ambiguous games among those [default: as in the data]
+    #[arg(long, requires = "replies")]
+    pub ambiguous_share: Option<f64>,
+    /// What the split keeps together
+    #[arg(long, value_enum, default_value_t)]
+    pub split: Split,
+    /// A Jinja file like datasets/prompts/ambiguity.jinja
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    /// Write the tags up to the start of the plan for the model, which a small one needs without examples
+    #[arg(long)]
+    pub force_tags: bool,
+    /// The most tokens in a reply, and with forced tags in its reasoning [quick: 64; paper: 4096]
+    #[arg(long)]
+    pub max_tokens: Option<usize>,
+    /// 0 is greedy [Qwen3: 0.7; Gemma 3: 1; other models: 0]
+    #[arg(long)]
+    pub temperature: Option<f64>,
+    /// The probability mass to sample from [Qwen3: 0.8; Gemma 3: 0.95]
+    #[arg(long)]
+    pub top_p: Option<f64>,
+    /// How many tokens to sample from [Qwen3: 20; Gemma 3: 64]
+    #[arg(long)]
+    pub top_k: Option<usize>,
+    /// The penalty on tokens already seen [Qwen3 and Gemma 3: 1.1; other models: 1]
+    #[arg(long)]
+    pub repetition_penalty: Option<f64>,
+    /// Steering strengths, as shares of the state's norm; give the flag alone for none [default: -0.5,0.25,0.5,1]
+    #[arg(long, value_delimiter = ',', num_args = 0..=1, allow_hyphen_values = true, require_equals = true)]
+    pub strengths: Option<Vec<f64>>,
+    /// The most test games to steer [quick: 24; paper: 200]
+    #[arg(long)]
+    pub steered_games: Option<usize>,
+}
+
+/// Everything besides the data that decides the results. [`Flags`] explains each field.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "documented on the flags of the same names")]
+pub struct Settings {
+    pub preset: Preset,
+    pub model: String,
+    pub seed: u64,
+    pub conditions: Vec<Condition>,
+    pub generate: Vec<Condition>,
+    pub probe_replies: bool,
+    pub games: usize,
+    pub replies: usize,
+    pub ambiguous_share: Option<f64>,
+    pub split: Split,
+    /// The template's text.
+    pub template: String,
+    pub force_tags: bool,
+    pub max_tokens: usize,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub top_k: Option<usize>,
+    pub repetition_penalty: Option<f64>,
+    pub strengths: Vec<f64>,
+    pub steered_games: usize,
+}
+
+impl Settings {
+    pub(super) fn new(flags: &Flags) -> Result<Self> {
+        let paper = flags.study.preset == Preset::Paper;
+        let conditions = sorted(Condition::all().filter(|condition| {
+            flags.conditions.is_empty() || flags.conditions.contains(condition)
+        }));
+        let mut few_shot =
+            Vec::from_iter(conditions.iter().copied().filter(|condition| condition.few));
+        few_shot.sort_by_key(|condition| condition.cot);
+        few_shot.truncate(2);
+        let generate = sorted(flags.generate.clone().unwrap_or(if paper {
+            conditions.clone()
+        } else {
+            few_shot
+        }));
+        let mut strengths = flags.strengths.clone().unwrap_or(vec![-0.5, 0.25, 0.5, 1.0]);
+        strengths.retain(|&strength| strength != 0.0);
+        strengths.sort_by(f64::total_cmp);
+        strengths.dedup();
+        let problem = if let Some(stray) =
+            generate.iter().find(|condition| !conditions.contains(condition))
+        {
+            format!("--generate has {stray}, which --conditions lacks")
+        } else if generate.is_empty()
+            && (flags.probe_replies == Some(true) || flags.force_tags || flags.replies.is_some())
+        {
+            "--probe-replies, --force-tags and --replies need a condition in --generate".into()
+        } else if flags.ambiguous_share.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
+            "--ambiguous-share must be between 0 and 1".into()
+        } else if strengths.iter().any(|strength| !strength.is_finite()) {
+            "--strengths must be finite".into()
+        } else {
+            return Ok(Self {
+                preset: flags.study.preset,
+                model: flags
+                    .study
+                    .model
+                    .model
+                    .clone()
+                    .unwrap_or(if paper { "Qwen/Qwen3-14B" } else { DEFAULT_MODEL }.into()),
+                seed: flags.study.seed,
+                probe_replies: flags.probe_replies.unwrap_or(paper) && !generate.is_empty(),
+                conditions,
+                generate,
+                games: count("games", flags.games, if paper { 1_000_000 } else { 240 }, 6)?,
+                replies: count("replies", flags.replies, 1_000_000, 2)?,
+                ambiguous_share: flags.ambiguous_share,
+                split: flags.split,
+                template: flags
+                    .template
+                    .as_ref()
+                    .map_or(Ok(TEMPLATE.into()), naikan_io::read_text)?,
+                force_tags: flags.force_tags,
+                max_tokens: count(
+                    "max-tokens",
+                    flags.max_tokens,
+                    if paper { 4096 } else { 64 },
+                    2,
+                )?,
+                temperature: flags.temperature,
+                top_p: flags.top_p,
+                top_k: flags.top_k,
+                repetition_penalty: flags.repetition_penalty,
+                strengths,
+                steered_games: count(
+                    "steered-games",
+                    flags.steered_games,
+                    if paper { 200 } else { 24 },
+                    2,
+                )?,
+            });
+        };
+        Err(Error::Setting(problem))
+    }
+
+    /// The first generated condition with the hint, or else the first, preferring examples.
+    pub(super) fn steered(&self) -> Option<Condition> {
+        let first =
+            self.generate.iter().copied().min_by_key(|condition| (!condition.hint, !condition.few));
+        first.filter(|_| !self.strengths.is_empty())
+    }
+}

@@ -1,0 +1,123 @@
+//! `ambiguity`, with a template short enough for the tiny model, and `probe`.
+
+use serde_json::Value;
+
+use crate::common::*;
+
+const RUN: &str = "ambiguity --model TINY --template t.jinja --games 60 --max-tokens 6 --threads 1";
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.write("t.jinja", r#"{{ role("user") }}{{ hint }}{{ cot }}{{ few }}{{ blocks | map("last") | join }}{{ instruction }}"#);
+    desk
+}
+
+#[test]
+fn a_run_writes_everything_and_its_probe_can_steer() {
+    let (desk, line) =
+        (desk(), format!("{RUN} --conditions few,hint+few --strengths=2 --steered-games 6"));
+    desk.run(&line);
+    let results = desk.json("runs/ambiguity-1/results.json");
+    let count = |part: &str| results[part].as_array().unwrap().len();
+    assert_eq!(["replies", "probing", "thresholds", "steering"].map(count), [2, 2, 1, 3]);
+    let (best, curve) =
+        (&results["probing"][0]["best"], results["probing"][0]["curve"].as_array().unwrap());
+    let validation = |point: &Value| point["validation_f1"].as_f64().unwrap();
+    let chosen = &curve[best["layer"].as_u64().unwrap() as usize];
+    assert!(
+        curve.iter().all(|point| validation(point) <= validation(chosen))
+            && chosen["test_f1"] == best["f1"]["value"]
+    );
+    // Both games of a pair have the same words, so exactly one of them is called rightly.
+    assert!(best["words_f1"]["value"].as_f64().unwrap() <= 0.5);
+
+    let replies: Vec<Value> = desk
+        .read("runs/ambiguity-1/replies.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let texts = |name: &str| {
+        Vec::from_iter(
+            replies.iter().filter(|row| row["steering"][0] == name).map(|row| &row["text"]),
+        )
+    };
+    assert!(
+        replies.len() == 2 * 12 + 3 * 6
+            && texts("probe") != texts("none")
+            && texts("probe") != texts("random")
+    );
+
+    assert!(desk.run(&line).1.contains(": 0 computed"));
+    assert_eq!(desk.json("runs/ambiguity-2/results.json"), results);
+    assert!(
+        desk.run("compare runs/ambiguity-1 runs/ambiguity-2").0.contains("Probe F1 at prompt_end")
+    );
+    desk.write("p.txt", "Hi");
+    desk.run("generate --model TINY --prompts p.txt --steer runs/ambiguity-1/probes/few.safetensors --site resid_post.1");
+}
+
+#[test]
+fn a_missing_position_is_counted_and_forced_tags_supply_it() {
+    let desk = desk();
+    let run = |flags: &str| {
+        let (out, _) = desk.run(&format!(
+            "{RUN} --conditions cot+few --probe-replies --strengths --out out --overwrite {flags}"
+        ));
+        (out, desk.json("out/results.json"))
+    };
+    let (out, free) = run("");
+    assert_eq!(
+        (&free["replies"][0]["missing"]["plan_start"], &free["probing"][1]["best"]),
+        (&60.into(), &Value::Null)
+    );
+    assert!(out.contains("Not estimable, probes for cot+few, replied games"), "{out}");
+
+    let (out, forced) = run("--force-tags");
+    assert!(
+        out.contains("Tags were forced") && forced["replies"][0]["missing"]["thinking_end"] == 0
+    );
+    // Random weights seldom end a turn, so output_end is given up and three positions remain.
+    assert_eq!(forced["probing"][1]["curve"].as_array().unwrap().len(), 3 * 3);
+}
+
+#[test]
+fn probing_prompts_alone_generates_nothing() {
+    let desk = desk();
+    desk.run(&format!("{RUN} --conditions zero --generate --out out"));
+    assert!(
+        desk.read("out/replies.jsonl").is_empty()
+            && !desk.path("cache/naikan/store/ambiguity-replies").exists()
+    );
+    desk.fails(&format!("{RUN} --conditions zero --generate few"), "which --conditions lacks");
+    desk.write("t.jinja", r#"{{ role("user") }}{{ instructoin }}"#);
+    desk.fails(RUN, "--template: undefined value");
+}
+
+#[test]
+fn probe_reads_what_capture_writes() {
+    let desk = Desk::new();
+    let row = |n: usize| {
+        format!(
+            "{{\"prompt\": \"{n} {}\", \"label\": {}, \"group\": {}}}\n",
+            ["x", "7"][n % 2],
+            n % 2,
+            n / 2
+        )
+    };
+    desk.write("p.jsonl", (0..36).map(row).collect::<String>());
+    desk.run("capture --model TINY --prompts p.jsonl --sites resid_post --out states");
+    let probe = |flags: &str| {
+        serde_json::from_str::<Value>(
+            &desk
+                .run(&format!(
+                    "probe --features states --site resid_post.0 --labels p.jsonl --json {flags}"
+                ))
+                .0,
+        )
+        .unwrap()
+    };
+    assert_eq!(probe("")["test_macro_f1"], 1.0);
+    let single = probe("--c 1 --balanced");
+    assert!(single["coef"].as_array().unwrap().len() == 16 && single["intercept"].is_f64());
+    desk.fails("probe --features states --labels p.jsonl", "it has 3 tensors");
+}
