@@ -44,6 +44,7 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     }
     let dump = (Dump::new(&args.out).with_mean(args.mean))
         .with_note("model", args.model.name())
+        .with_note("chat", &args.prompts.chat.to_string())
         .with_note("dtype", &model.dtype().to_string());
     for (name, shape) in run.dump(&dump)? {
         print(format!("{name} {shape:?}"))?;

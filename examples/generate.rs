@@ -10,7 +10,8 @@ use naikan_model::{At, Decode, Edit, Site, Vectors};
 use naikan_studies::{ModelFlags, PromptFlags};
 use serde_json::json;
 
-/// Prints a line of JSON for each prompt, with `prompt`, `text`, `ids` and `stop`.
+/// Prints a line of JSON for each prompt, with `prompt`, `text`, `ids`, `stop`, and in `edited` the
+/// number of positions at which each steering vector was added.
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
@@ -30,7 +31,7 @@ struct Args {
     /// Above 1, tokens that were seen become less likely
     #[arg(long, default_value_t = 1.0)]
     repetition_penalty: f64,
-    /// End a reply at this text; repeat it for several
+    /// End a reply at this text, in which \n is a line break; repeat it for several
     #[arg(long, value_name = "TEXT")]
     stop: Vec<String>,
     /// Decides the random draws; a prompt that is given twice gets two different samples
@@ -57,7 +58,8 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
         .with_top_k(args.top_k)
         .with_top_p(args.top_p)
         .with_repetition_penalty(args.repetition_penalty);
-    let decode = args.stop.iter().fold(decode, Decode::with_stop);
+    let decode =
+        args.stop.iter().map(|stop| stop.replace("\\n", "\n")).fold(decode, Decode::with_stop);
     decode.check()?;
     let files = args.steer.iter().map(|path| Vectors::read(path, args.site));
     let files = files.collect::<Result<Vec<_>, _>>()?;
@@ -69,8 +71,9 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
         run = run.edit(site, &args.steer_at, Edit::add(vectors, args.strength));
     }
     for (prompt, reply) in prompts.iter().zip(run.generate(&decode)?.replies) {
-        let (text, ids, stop) = (reply.text(), reply.ids(), reply.stop());
-        print(json!({"prompt": prompt.text(), "text": text, "ids": ids, "stop": stop}))?;
+        let mut line = json!(reply);
+        line["prompt"] = prompt.text().into();
+        print(line)?;
     }
     Ok(())
 }

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Compare the `capture` and `generate` examples with transformers on a real model.
 
-It checks every coordinate of every layer and logit, greedy text, and the official chat templates
-that ship in trl. Needs `pip install torch==2.11.0 transformers trl`, and `cargo build --examples`.
+It checks every coordinate of every layer and logit, greedy text, and for a chat model the official
+templates that ship in trl.
+Needs `pip install torch==2.11.0 transformers trl`, and `cargo build --examples`.
 """
 
 import argparse
@@ -105,7 +106,8 @@ def main() -> None:
     name = parser.parse_args().model
     tokenizer = AutoTokenizer.from_pretrained(name)
     with torch.no_grad():
-        if not all([check_numbers(name, tokenizer), check_templates(name, tokenizer)]):
+        checks = [check_numbers, check_templates] if tokenizer.chat_template else [check_numbers]
+        if not all([check(name, tokenizer) for check in checks]):
             raise SystemExit("error: naikan and transformers differ")
 
 

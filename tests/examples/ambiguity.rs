@@ -29,7 +29,9 @@ fn a_run_writes_everything_and_its_probe_can_steer() {
             && chosen["test_f1"] == best["f1"]["value"]
     );
     // Both games of a pair have the same words, so exactly one of them is called rightly.
-    assert!(best["words_f1"]["value"].as_f64().unwrap() <= 0.5);
+    assert!(
+        best["words_f1"]["value"].as_f64().unwrap() <= 0.5 && best["gain_over_words"].is_null()
+    );
 
     let replies: Vec<Value> = desk
         .read("runs/ambiguity-1/replies.jsonl")

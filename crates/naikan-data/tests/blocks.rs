@@ -30,6 +30,7 @@ fn a_plan_is_found_in_what_models_write() {
         "1. `add\\_block(y=0, z=2, x=1, color=“red”)`\n2. remove_block((3, 4, 5)) # not add_block(1,1,1,'red')",
         "<thinking>unclear? add_block(1,1,1,'red')</thinking><plan>add_block((0,1,2), red) remove_block(3,4,5)",
         "<thinking>never closed, so unclear <plan>add_block(0,1,2,'red')\nremove_block(3,4,5)</plan>",
+        "Between <plan> and </plan>:\n<plan>\n### Step 1: add_block(0,1,2,'red')\nremove_block(3,4,5)</plan>",
         "ambiguous? no</think>add_block(0,1,2,'red') remove_block(3,4,5)",
     ] {
         let answer = Answer::parse(reply);
@@ -66,6 +67,9 @@ fn generated_pairs_differ_in_one_colour_which_alone_decides_the_label() {
         );
         assert_eq!(Plan::between(&pair[0].start, &pair[1].start).commands().len(), 1);
         for game in pair {
+            let colours =
+                std::collections::BTreeSet::from_iter(game.start.blocks().map(|block| block.1));
+            assert_eq!(colours.len() + 1, game.start.blocks().count());
             let text = game.instruction.to_lowercase();
             let meant = game
                 .start

@@ -63,7 +63,15 @@ fn the_join_maps_coordinates_colours_and_dialog() {
         game.dialog.as_ref().unwrap(),
         &["<Architect> Build", "<Builder> Colour?", "<Architect> Red\nplease"]
     );
-    assert_eq!(from_folder(&files()[..4]).unwrap()[1].dialog, None);
+
+    let (mut bare, file) = (
+        from_folder(&files()[..4]).unwrap(),
+        tempfile::NamedTempFile::with_prefix("turns").unwrap(),
+    );
+    assert!(bare[1].dialog.is_none() && Game::read_dialogs(&mut bare, file.path()).is_err());
+    std::fs::write(file.path(), &files()[4].1).unwrap();
+    Game::read_dialogs(&mut bare, file.path()).unwrap();
+    assert_eq!(bare, games);
 }
 
 #[test]

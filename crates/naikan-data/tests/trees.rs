@@ -22,6 +22,7 @@ fn every_form_gives_the_same_tree() {
     let edges = "teal,duck\nduck,bird\nowl,bird\nbarn owl,owl\nフクロウ,owl\n\"koi, red\",carp\ncarp,fish\n";
     for form in [
         format!("\u{feff}{}", LEVELS.replace('\n', "\r\n")),
+        format!("{LEVELS}bird,duck,NA\n"),
         separated(";"),
         separated("\t"),
         separated(" , "),
@@ -51,6 +52,13 @@ fn what_is_no_tree_is_refused_with_its_row() {
         ("class,animal,count\nbird,owl,3\nfish,koi,4\n", "column `count` holds numbers"),
         ("{\"a\": {\"b\": [1]}}", "line 1"),
         ("", "no header"),
+        ("a,b\nBird,owl\nFish,eel\nbird,jay\n", "row 4: `bird` is also spelt `Bird`"),
+        (
+            "grandparent,parent,child\nx,a,1a\ny,b,1b\n",
+            r#"the columns ["grandparent"] are not read"#,
+        ),
+        (r#"{"owl": "bird", "eel": "fish"}"#, "`owl` holds a text"),
+        (r#"{"label": "life", "children": []}"#, "needs its name in `name`"),
     ] {
         let error = read(content).unwrap_err();
         assert!(error.contains(words), "{error}");

@@ -21,6 +21,9 @@ struct Args {
     /// A label a line, a table or JSONL with `label` and perhaps `group`, or .npy
     #[arg(long, value_name = "FILE")]
     labels: PathBuf,
+    /// The column or field whose rows stay on one side of a split [default: group]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
     /// The classifier
     #[arg(long, default_value = "logistic", value_parser = ["logistic", "svm", "mean-difference"])]
     method: String,
@@ -46,24 +49,33 @@ struct Args {
 
 fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let features = read_features(&args.features, args.site.as_deref())?;
-    let Labels { labels, groups, .. } = Labels::read(&args.labels)?;
+    let Labels { labels, groups, .. } = Labels::read(&args.labels, args.group.as_deref())?;
     let learner = match args.method.as_str() {
         "svm" => Learner::svm(),
         "mean-difference" => Learner::mean_difference(),
         _ => Learner::logistic(),
     };
-    let learner = learner
-        .with_balance(args.balanced)
-        .with_standardising(args.standardise || args.c.is_none());
+    let learner = learner.with_balance(args.balanced).with_standardising(
+        args.standardise || args.c.is_none() && args.method != "mean-difference",
+    );
     let (probe, mut report) = if let Some(c) = args.c {
         let probe = learner.with_c(c).fit(&features, &labels)?;
         let report = json!({"c": c, "converged": probe.converged()});
         (probe, report)
     } else {
-        let groups =
-            groups.unwrap_or_else(|| (0..labels.len()).map(|row| row.to_string()).collect());
+        let groups = groups.unwrap_or_else(|| {
+            naikan_io::warn(
+                "there are no groups, so related rows may be on both sides; see --group",
+            );
+            (0..labels.len()).map(|row| row.to_string()).collect()
+        });
+        // The largest group always goes to part 0, so the seed picks the test part too.
         let parts = split_groups(&labels, &groups, &[1.0; 6], args.seed)?;
-        let folds = Vec::from_iter(parts.into_iter().map(|part| part.checked_sub(1)));
+        let folds = Vec::from_iter(
+            parts
+                .into_iter()
+                .map(|part| Some(part).filter(|&part| part as u64 != 5 - args.seed % 6)),
+        );
         let found = Search::new(learner).cross_validate(&features, &labels, &folds)?;
         let test = found.test.ok_or("no test rows")?;
         let report = json!({"c": found.c, "converged": found.converged, "validation_macro_f1": found.validation_f1, "test_macro_f1": test.macro_f1, "test_rows": test.rows.len()});

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use faer::{Mat, MatRef};
-use naikan_io::{Header, parse_table, read_array, read_text, tidy};
+use naikan_io::{Header, parse_table, read_array, read_text, tidy, warn};
+use naikan_stats::group_indices;
 use serde_json::Value;
 
 use crate::Result;
@@ -26,7 +27,7 @@ pub fn read_features(path: impl AsRef<Path>, tensor: Option<&str>) -> Result<Mat
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Labels {
-    /// Numbers are in their shortest form, so `1.0` is `1`.
+    /// Whole numbers are in their shortest form, so `1.0` is `1`.
     pub labels: Vec<String>,
     /// Rows of one group are kept on one side of a split.
     pub groups: Option<Vec<String>>,
@@ -38,9 +39,9 @@ type Entries = std::result::Result<Vec<(usize, String, Option<String>)>, String>
 impl Labels {
     /// Reads a label a line, a table with a `label` column and perhaps a `group` column, JSONL with
     /// such fields, or a `.npy` file. A missing label is an error, and so are two that differ only
-    /// in letter case.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+    /// in letter case. `group` names another column or field for the groups.
+    pub fn read(path: impl AsRef<Path>, group: Option<&str>) -> Result<Self> {
+        let (path, names) = (path.as_ref(), group.map_or(GROUP.into(), |name| vec![name]));
         let entries = if path.extension().is_some_and(|extension| extension == "npy") {
             let array = read_array(path, None)?;
             match array.shape() {
@@ -53,13 +54,18 @@ impl Labels {
         } else {
             let text = read_text(path)?;
             if text.trim_start().starts_with('{') {
-                from_json(&text)
+                from_json(&text, names[0])
             } else {
-                from_table(&parse_table(path, &text)?)
+                from_table(&parse_table(path, &text)?, &names)
             }
+        };
+        let has_group = |labels: Self| match group.filter(|_| labels.groups.is_none()) {
+            Some(name) => Err(format!("it has no `{name}` to group by")),
+            None => Ok(labels),
         };
         Ok(entries
             .and_then(Self::checked)
+            .and_then(has_group)
             .map_err(|problem| naikan_io::Error::content(path, problem))?)
     }
 
@@ -75,7 +81,10 @@ impl Labels {
                     if is_missing(&label) { "label" } else { "group" }
                 ));
             }
-            let number = label.parse::<f64>().ok().filter(|number| number.abs() < 1e15);
+            let number = label
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.abs() < 1e15 && number.fract() == 0.0);
             let label = number.map_or(label, |number| (number + 0.0).to_string());
             let first = spellings.entry(label.to_lowercase()).or_insert_with(|| label.clone());
             if *first != label {
@@ -86,11 +95,16 @@ impl Labels {
             labels.push(label);
             groups.extend(group);
         }
+        if let Some((label, _)) =
+            group_indices(&labels).into_iter().find(|(_, rows)| rows.len() == 1)
+        {
+            warn(format!("only one row has the label `{label}`; every different label is a class"));
+        }
         Ok(Self { labels, groups: has_groups.then_some(groups) })
     }
 }
 
-fn from_table(rows: &[naikan_io::Row]) -> Entries {
+fn from_table(rows: &[naikan_io::Row], group: &[&str]) -> Entries {
     let header = Header::find(rows, &[&LABEL]);
     // In a list of y and n, the first y is no header.
     let recurs = |header: &Header<'_>| {
@@ -99,7 +113,7 @@ fn from_table(rows: &[naikan_io::Row]) -> Entries {
     };
     match header.filter(|header| !recurs(header)) {
         Some(header) => {
-            let (label, group) = (header.column(&LABEL).unwrap_or(0), header.column(&GROUP));
+            let (label, group) = (header.column(&LABEL).unwrap_or(0), header.column(group));
             Ok(header
                 .rows()
                 .map(|row| {
@@ -118,12 +132,12 @@ fn from_table(rows: &[naikan_io::Row]) -> Entries {
     }
 }
 
-fn from_json(text: &str) -> Entries {
+fn from_json(text: &str, group: &str) -> Entries {
     let cell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), tidy);
     let entry = |(line, text): (usize, &str)| {
         let record: Value = serde_json::from_str(text)
             .map_err(|error| format!("line {line} is not JSON: {error}"))?;
-        Ok((line, cell(&record["label"]), record.get("group").map(cell)))
+        Ok((line, cell(&record["label"]), record.get(group).map(cell)))
     };
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(entry).collect()
 }

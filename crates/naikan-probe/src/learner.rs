@@ -8,7 +8,8 @@ use crate::{Error, Method, Probe, Result, logistic, svm};
 
 /// A way to fit a [`Probe`]. `s` below is a row's class weight, 1 unless classes are balanced.
 ///
-/// Both solvers go to the optimum, to about eight digits, however the features are scaled.
+/// Both solvers go to the optimum. The SVM's loses digits once features reach about 1e5, so
+/// standardise those.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Learner {
     method: Method,

@@ -127,6 +127,14 @@ impl Search {
                 |row: &usize| held.binary_search(row).is_err() && test.binary_search(row).is_err();
             Vec::from_iter((0..rows.labels.len()).filter(is_kept))
         };
+        let trained = group_indices(rows.labels(&without(&[])));
+        if let Some(label) =
+            rows.labels(&test).into_iter().find(|label| !trained.contains_key(label))
+        {
+            return Err(Error::Setting(format!(
+                "the label `{label}` occurs only in the test rows"
+            )));
+        }
         let (mut predicted, mut converged) = (vec![Vec::<String>::new(); self.cs.len()], true);
         for held in held_out {
             let (kept, features) = (without(held), rows.features(held));

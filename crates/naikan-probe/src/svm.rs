@@ -5,9 +5,9 @@ use faer::{Mat, MatRef};
 use naikan_linalg::{Cholesky, gram, product};
 use rayon::prelude::*;
 
-use crate::Result;
 use crate::learner::Solution;
 use crate::probe::outputs;
+use crate::{Error, Result};
 
 const MAX_STEPS: usize = 500;
 
@@ -101,7 +101,8 @@ impl Problem<'_> {
         let y: Vec<f64> = scales.iter().map(|scale| scale.abs()).collect();
         let solve = |mut matrix: Mat<f64>, right: &[f64]| -> Result<Vec<f64>> {
             (0..right.len()).for_each(|i| matrix[(i, i)] += self.lambda);
-            Ok(Cholesky::new(matrix.as_ref())?.solve(column(right))?.col_as_slice(0).into())
+            let factors = Cholesky::new(matrix.as_ref()).map_err(|_| Error::NoConvergence)?;
+            Ok(factors.solve(column(right))?.col_as_slice(0).into())
         };
         if x.nrows() > x.ncols() {
             return solve(gram(x.as_ref()), &times(x.transpose(), &y)?);

@@ -1,5 +1,9 @@
 use std::path::{Path, PathBuf};
 
+use naikan_io::sha256;
+use naikan_report::{Cell, Table};
+use serde_json::Value;
+
 use crate::output::{Output, read_document};
 use crate::{Error, Result, ambiguity, hierarchy};
 
@@ -13,4 +17,21 @@ pub fn compare(runs: &[PathBuf], out: Option<&Path>, overwrite: bool) -> Result<
         _ => hierarchy::compare(runs)?,
     };
     Ok((text, Output { folder: out, name: "compare", overwrite }.write(&report.files())?))
+}
+
+/// The settings in which the runs differ, a column for each run.
+pub(crate) fn differences(labels: &[String], settings: impl Iterator<Item = Value>) -> Table {
+    let (runs, columns) = (Vec::from_iter(settings), [&["Setting".into()], labels].concat());
+    let mut table = Table::new("differences", "Settings that differ", &columns);
+    for (name, first) in runs[0].as_object().into_iter().flatten() {
+        // A prompt file is too long to show.
+        let show = |run: &Value| match run[name].to_string() {
+            text if text.len() > 80 => Cell::Text(format!("text {:.8}", sha256(text))),
+            text => text.into(),
+        };
+        if runs.iter().any(|run| run[name] != *first) {
+            table.push([name.into()].into_iter().chain(runs.iter().map(show)));
+        }
+    }
+    table
 }

@@ -55,6 +55,9 @@ impl<'a> Output<'a> {
             return Err(Error::WouldOverwrite { path: folder.join(name) });
         }
         let earlier: Vec<String> = read_json(folder.join(LISTING)).unwrap_or_default();
+        if self.overwrite && files.contains_key(RESULTS) {
+            fs::remove_file(folder.join(RESULTS)).ok();
+        }
         let (results, others): (Vec<_>, Vec<_>) =
             files.iter().partition(|(name, _)| *name == RESULTS);
         for (name, text) in others.into_iter().chain(results) {

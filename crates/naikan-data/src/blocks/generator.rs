@@ -1,6 +1,6 @@
 //! Made-up games in minimal pairs.
 
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -65,8 +65,9 @@ impl Game {
     ///
     /// The two share their instruction, which speaks of "the red block", and differ in one block's
     /// colour. In the clear one a single block is red. In the other two are, which leaves it
-    /// under-specified, or none is, which contradicts it; its id ends in `open` or `false`. So
-    /// neither the words nor the number of blocks can tell the label.
+    /// under-specified, or none is, which contradicts it; its id ends in `open` or `false`. In
+    /// every grid exactly one colour occurs twice. So neither the words alone nor the grid alone can
+    /// tell the label.
     pub fn generate(pairs: usize, seed: u64) -> Vec<Self> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         (0..pairs)
@@ -78,7 +79,7 @@ impl Game {
 fn make_pair(task: &str, under_specified: bool, rng: &mut ChaCha8Rng) -> [Game; 2] {
     let mut colours = Colour::ALL;
     colours.shuffle(rng);
-    let [old, new, ..] = colours;
+    let [old, new, twice, spare, fourth, _] = colours;
     // Three cells apart, so that every block's neighbours are free.
     let (east, south) = (rng.random_range(1..4), rng.random_range(1..4));
     let mut spots: Vec<[i64; 3]> =
@@ -90,9 +91,7 @@ fn make_pair(task: &str, under_specified: bool, rng: &mut ChaCha8Rng) -> [Game; 
         .replace("OLD", &old.to_string())
         .replace("NEW", &new.to_string());
 
-    let mut other = || *colours[1..].choose(rng).unwrap_or(&new);
-    let mut painted: Vec<Colour> =
-        [old].into_iter().chain(spots[1..].iter().map(|_| other())).collect();
+    let mut painted = [old, twice, twice, fourth];
     let cell = |[y, x, z]: [i64; 3]| Cell::new(y, x, z);
     let game = |kind: &str, painted: &[Colour]| {
         let start: Grid =
@@ -114,6 +113,6 @@ fn make_pair(task: &str, under_specified: bool, rng: &mut ChaCha8Rng) -> [Game; 
         }
     };
     let clear = game("clear", &painted);
-    painted[usize::from(under_specified)] = if under_specified { old } else { other() };
+    painted[usize::from(under_specified)] = if under_specified { old } else { spare };
     [clear, game(if under_specified { "open" } else { "false" }, &painted)]
 }

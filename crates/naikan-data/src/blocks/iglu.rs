@@ -90,6 +90,29 @@ impl Game {
         }
         Ok(games)
     }
+
+    /// Replaces the games' dialogs with those in a table, or in the `dialogs.csv` of a folder or archive.
+    pub fn read_dialogs(games: &mut [Self], path: impl AsRef<Path>) -> Result<()> {
+        let (root, mut found) = (path.as_ref(), None);
+        visit_files(
+            root,
+            |path| path == root || Kind::of(path) == Some(Kind::Dialogs),
+            |path, text| -> Result<()> {
+                let dialogs = Dialogs::new(&parse_table(path, &text)?)
+                    .map_err(|problem| Error::invalid(path.display(), problem))?;
+                found.replace(dialogs).map_or(Ok(()), |_| {
+                    Err(Error::invalid(root.display(), "it has two tables of dialogs; name one"))
+                })
+            },
+        )?;
+        let dialogs =
+            found.filter(|dialogs| games.iter().any(|game| dialogs.before(&game.task).is_some()));
+        let dialogs = dialogs.ok_or_else(|| {
+            Error::invalid(root.display(), "no dialogs.csv with these games' sessions")
+        })?;
+        games.iter_mut().for_each(|game| game.dialog = dialogs.before(&game.task));
+        Ok(())
+    }
 }
 
 fn join(

@@ -43,11 +43,15 @@ impl Plan {
     /// A call in a `#` or `//` comment is ignored.
     pub fn parse(text: &str) -> Self {
         let (mut plan, text) = (Self::default(), text.to_lowercase().replace("\\_", "_"));
-        let code = text.lines().map(|line| {
-            ["# ", "#add_", "#re", "//"]
-                .iter()
-                .fold(line, |line, mark| line.split(mark).next().unwrap_or(line))
-        });
+        // Two or more hashes begin a heading.
+        let code = text
+            .lines()
+            .map(|line| if line.starts_with("##") { line.trim_start_matches('#') } else { line })
+            .map(|line| {
+                ["# ", "#add_", "#re", "//"]
+                    .iter()
+                    .fold(line, |line, mark| line.split(mark).next().unwrap_or(line))
+            });
         let code = Vec::from_iter(code).join("\n");
         let pieces: Vec<&str> = code.split("_block").collect();
         for pair in pieces.windows(2) {

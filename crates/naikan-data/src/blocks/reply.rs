@@ -28,7 +28,7 @@ const KEYWORDS: [&str; 13] = [
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Answer {
-    /// From the first `<plan>` block, or from the whole answer if it has none.
+    /// From the first `<plan>` block with a call or `AMBIGUOUS`, or from the whole answer if it has none.
     pub plan: Plan,
     /// Whether it has a `<plan>` tag.
     pub tagged: bool,
@@ -53,14 +53,17 @@ impl Answer {
             None => part.rfind("<plan>").map_or("", |start| &part[start..]),
         });
         let answer = Vec::from_iter(first.into_iter().chain(later)).join("\n");
-        // The last opening tag before the first closing one, since prose may mention the tag.
-        let block = answer
-            .split("</plan>")
-            .find_map(|part| part.rsplit_once("<plan>"))
-            .map(|(_, block)| block);
+        // Prose may mention the tags, so a block runs from its last opening tag and must hold something.
+        let blocks = || {
+            answer
+                .split("</plan>")
+                .filter_map(|part| part.rsplit_once("<plan>"))
+                .map(|(_, block)| block)
+        };
+        let block = blocks().find(|block| block.contains("_block") || block.contains(KEYWORDS[0]));
         Self {
             plan: Plan::parse(block.unwrap_or(&answer)),
-            tagged: block.is_some(),
+            tagged: blocks().next().is_some(),
             has_keyword: KEYWORDS.iter().any(|keyword| answer.contains(keyword)),
         }
     }

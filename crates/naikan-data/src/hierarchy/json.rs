@@ -24,6 +24,10 @@ pub(super) fn paths(text: &str) -> Result<Vec<Located>, String> {
     Ok(paths)
 }
 
+fn is_text(entry: &(String, Json)) -> bool {
+    matches!(entry.1, Json::Name(_))
+}
+
 fn walk(json: &Json, above: &[String], paths: &mut Vec<Located>) -> Result<(), String> {
     let mut node = |name: &str, below: &Json| {
         let names = [above, &[tidy(name)]].concat();
@@ -53,6 +57,19 @@ fn walk(json: &Json, above: &[String], paths: &mut Vec<Located>) -> Result<(), S
                 }
                 (Some(Json::Name(name)), ..) => {
                     Err(format!("`{name}` has fields other than `name` and `children`"))
+                }
+                (_, Some(Json::List(_)), _) if entries.iter().any(is_text) => {
+                    Err("a node with `children` needs its name in `name`".into())
+                }
+                // R writes a list of one as a bare name, so a few are taken for leaves.
+                _ if entries.iter().any(is_text)
+                    && (above.is_empty() || entries.len() > 1 && entries.iter().all(is_text)) =>
+                {
+                    let key =
+                        entries.iter().find(|entry| is_text(entry)).map_or("", |entry| &entry.0);
+                    Err(format!(
+                        "`{key}` holds a text, not a list of children; put leaves in lists, or save records as a table"
+                    ))
                 }
                 _ => entries.iter().try_for_each(|(name, below)| node(name, below)),
             }

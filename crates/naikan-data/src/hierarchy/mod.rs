@@ -2,6 +2,7 @@
 
 mod bundled;
 mod domain;
+mod doubts;
 mod json;
 mod relation;
 mod released;
@@ -61,10 +62,16 @@ impl Hierarchy {
     /// Reads a tree from nested JSON, a table with a column for each level, or a table with `child`
     /// and `parent` columns. The content decides which, not the file's name.
     ///
-    /// A cycle, a node with two parents, and a tree that cannot be split into training and test
-    /// subtrees are errors, which give the line.
+    /// A cycle, a name with two parents in a table, two spellings of one class, and a tree that
+    /// cannot be split into training and test subtrees are errors, which give the line. What may be
+    /// a mistake gets a warning.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        let tree = Self::read_quietly(path.as_ref())?;
+        doubts::list(&tree).into_iter().for_each(naikan_io::warn);
+        Ok(tree)
+    }
+
+    fn read_quietly(path: &Path) -> Result<Self> {
         let text = naikan_io::read_text(path)?;
         let paths = match text.trim_start().starts_with(['{', '[']) {
             true => json::paths(&text),
@@ -84,6 +91,7 @@ impl Hierarchy {
             }
             tree.insert(&path.names[usize::from(rooted)..], 0.0);
         }
+        doubts::check_spellings(&paths)?;
         let subtrees: Vec<&str> = tree.subtrees().into_iter().collect();
         if subtrees.len() < 2 {
             let first = paths

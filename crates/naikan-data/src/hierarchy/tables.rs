@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use naikan_io::{Header, Row, warn};
+use naikan_io::{Header, Row, note, warn};
 
 use super::{Located, MAX_DEPTH};
 
@@ -14,7 +14,17 @@ const PARENT: [&str; 4] = ["parent", "parentname", "親", "object"];
 pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
     if let Some(header) = Header::find(&rows, &[&CHILD, &PARENT]) {
         let [child, parent] = [&CHILD[..], &PARENT].map(|names| header.column(names).unwrap_or(0));
-        return from_edges(&Vec::from_iter(header.rows()), child, parent);
+        let others = header
+            .row()
+            .cells
+            .iter()
+            .enumerate()
+            .filter(|(index, name)| ![child, parent].contains(index) && !name.is_empty());
+        return from_edges(
+            &Vec::from_iter(header.rows()),
+            [child, parent],
+            &Vec::from_iter(others.map(|(_, name)| name)),
+        );
     }
     // Titles above the header fill fewer cells than it does, bar an unnamed column of row numbers.
     let width = rows.first().map_or(0, |row| row.cells.len());
@@ -58,13 +68,14 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
         ));
     }
 
+    note(format!("Row {} names the levels: {}", header.line, header.cells[first..].join(" > ")));
     let mut paths: Vec<Located> = Vec::new();
     let mut parents = HashMap::new();
     for row in rows {
         let (cells, line) = (&row.cells[first..], row.line);
         // Empty cells on the left repeat the row above, as merged cells do; on the right they end the path.
         let start = cells.iter().take_while(|cell| cell.is_empty()).count();
-        let end = cells.iter().rposition(|cell| !cell.is_empty()).map_or(start, |last| last + 1);
+        let end = cells.iter().rposition(|cell| !is_blank(cell)).map_or(start, |last| last + 1);
         let above = paths.last().map_or(&[][..], |path| &path.names).get(..start);
         let names = match above.filter(|_| cells[start..end].iter().all(|cell| !cell.is_empty())) {
             Some(above) => [above, &cells[start..end]].concat(),
@@ -90,10 +101,16 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
     }
 }
 
-fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>> {
-    // R and databases write these for the root's parent.
-    let is_blank =
-        |name: &str| ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name);
+/// R and databases write these for an empty cell.
+fn is_blank(name: &str) -> bool {
+    ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name)
+}
+
+fn from_edges(
+    rows: &[&Row],
+    [child, parent]: [usize; 2],
+    other_columns: &[&String],
+) -> Result<Vec<Located>> {
     let children: BTreeSet<&str> = rows.iter().map(|row| row.cells[child].as_str()).collect();
     let mut parents: HashMap<&str, (Option<&str>, usize)> = HashMap::new();
     for row in rows {
@@ -129,6 +146,12 @@ fn from_edges(rows: &[&Row], child: usize, parent: usize) -> Result<Vec<Located>
         paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
     if let Some(alone) = paths.iter().find(|path| !tops.contains(&path.names[0])) {
         return Err(stray(alone.line.unwrap_or(0), &alone.names[0]));
+    } else if tops.len() > 1 && !other_columns.is_empty() {
+        return Err(format!(
+            "{} names in the parent column are nobody's child, and the columns {other_columns:?} are not read. \
+             Remove those, give parents by name, or rename the headers if each column is a level",
+            tops.len()
+        ));
     } else if tops.len() > 1 {
         let some = Vec::from_iter(tops.iter().take(12));
         warn(format!(

@@ -1,9 +1,9 @@
 //! Captures written to a file batch by batch, so that they need not fit in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use naikan_io::{Dtype, Format, TensorWriter};
+use naikan_io::{Dtype, Format, TensorReader, TensorWriter};
 use tch::Kind;
 
 use super::Run;
@@ -31,7 +31,8 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// The file appears at `path` only once it is complete.
+    /// The file appears at `path` only once it is complete. It replaces an earlier dump and
+    /// nothing else.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), mean: false, notes: FORMAT.notes() }
     }
@@ -66,6 +67,18 @@ impl Run<'_> {
         if self.prompts.len() > MOST_PROMPTS {
             return Err(Error::Request(format!("a dump holds at most {MOST_PROMPTS} prompts")));
         }
+        let is_dump = || {
+            TensorReader::open(&dump.path).is_ok_and(|file| {
+                FORMAT.notes().iter().all(|(name, note)| file.notes().get(name) == Some(note))
+            })
+        };
+        if dump.path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_dump() {
+            return Err(naikan_io::Error::content(
+                &dump.path,
+                "it exists and is not an earlier dump; choose another name",
+            )
+            .into());
+        }
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::None)?;
         let targets = plan.targets(dump.mean)?;
@@ -77,7 +90,13 @@ impl Run<'_> {
         .chain(indexed.iter().map(|(&name, target)| (name.clone(), vec![target.shape[0], 2])))
         .collect();
 
-        let mut file = TensorWriter::create(&dump.path, Dtype::F32, &shapes, &dump.notes)?;
+        let positions = BTreeSet::from_iter(
+            targets.iter().map(|target| plan.run.hooks[target.hook].at.to_string()),
+        );
+        let mut notes = dump.notes.clone();
+        notes.insert("positions".into(), Vec::from_iter(positions).join(","));
+        notes.insert("mean".into(), dump.mean.to_string());
+        let mut file = TensorWriter::create(&dump.path, Dtype::F32, &shapes, &notes)?;
         for (name, target) in indexed {
             for (prompt, ranges) in plan.ranges.iter().enumerate() {
                 file.append(

@@ -5,7 +5,7 @@ use crate::common::*;
 fn labels(content: &str) -> Result<Labels> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), content).unwrap();
-    Labels::read(file.path())
+    Labels::read(file.path(), None)
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn npy_is_read_in_either_order_and_every_precision() {
         let features = read_features(format!("tests/fixtures/{name}.npy"), None).unwrap();
         assert_eq!(features, faer::mat![[0.0, 0.5, 1.0], [1.5, 2.0, 2.5]], "{name}");
     }
-    assert_eq!(Labels::read("tests/fixtures/labels.npy").unwrap().labels, ["1", "0"]);
+    assert_eq!(Labels::read("tests/fixtures/labels.npy", None).unwrap().labels, ["1", "0"]);
     assert_fails(read_features("tests/fixtures/labels.npy", None), "features are [rows, width]");
     assert_fails(read_features("tests/fixtures/make.py", None), "neither a .npy file");
 

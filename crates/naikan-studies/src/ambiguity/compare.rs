@@ -7,6 +7,7 @@ use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
 use super::report::cell;
 use super::{Condition, Estimate, Results, Sample};
 use crate::Result;
+use crate::compare::differences;
 use crate::flags::sorted;
 
 type Measure = (&'static str, fn(&Results, Condition) -> Option<Estimate>);
@@ -71,10 +72,12 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
             figure = figure.panel(Panel::bars(name, &ticks, series.collect()));
         }
     }
-    let text = format!("{overview}\n{scores}");
+    let differing = differences(&labels, runs.iter().map(|run| serde_json::json!(run.settings)));
+    let text = crate::output::summary(&[], &[overview.clone(), differing.clone(), scores.clone()]);
     Ok((
         Report::new("Instruction ambiguity: runs compared")
             .table(overview)
+            .table(differing)
             .table(scores)
             .figure(figure),
         text,

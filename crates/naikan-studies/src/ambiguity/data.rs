@@ -7,6 +7,7 @@ use naikan_data::blocks::{Game, Grouping, Part};
 use naikan_io::{sha256, warn};
 use naikan_stats::group_indices;
 
+use super::scores::LEAST;
 use super::{Counts, DataInfo, Flags, Settings, Split};
 use crate::flags::{locate, sorted};
 use crate::output::to_json;
@@ -78,13 +79,19 @@ impl Data {
 
         let info = DataInfo {
             source,
-            sha256: sha256(to_json(&(&games, &parts))?),
+            sha256: sha256(to_json(&(&games, &parts, &replied))?),
             available: all.len(),
             games: Counts::new(
                 games.iter().zip(&parts).map(|(game, &part)| (part, game.ambiguous)),
             ),
             with_dialog: games.iter().filter(|game| game.dialog.is_some()).count(),
         };
+        if !info.games.has(LEAST) {
+            let Counts { clear, ambiguous } = info.games;
+            return Err(Error::Setting(format!(
+                "training, validation and test each need {LEAST} games of each label, and have {clear:?} clear and {ambiguous:?} ambiguous; raise --games"
+            )));
+        }
         Ok(Self { games, parts, grouping, replied, steered, info })
     }
 
@@ -102,13 +109,9 @@ fn read(data: &Path, dialogs: Option<&Path>) -> Result<Vec<Game>> {
     if !data.exists() {
         paths.push(locate(Path::new("iglu-states"), &["iglu-states"])?);
     }
-    paths.extend(dialogs.map(|dialogs| locate(dialogs, &["iglu-dialogs"])).transpose()?);
-    let games = Game::read_iglu(&paths)?;
-    if let Some(dialogs) = dialogs.filter(|_| games.iter().all(|game| game.dialog.is_none())) {
-        return Err(Error::Setting(format!(
-            "--dialogs {}: no dialogs.csv with these games' sessions",
-            dialogs.display()
-        )));
+    let mut games = Game::read_iglu(&paths)?;
+    if let Some(dialogs) = dialogs {
+        Game::read_dialogs(&mut games, locate(dialogs, &["iglu-dialogs"])?)?;
     }
     let found = (games.len(), games.iter().filter(|game| game.ambiguous).count());
     if found != PAPERS_GAMES {

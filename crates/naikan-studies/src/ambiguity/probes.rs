@@ -159,8 +159,11 @@ impl Job<'_> {
         let (test, words) =
             (data.within(games.iter().copied(), Part::Test), self.words(&labels, &parts)?);
         let scorer = Scorer::new(data, &test);
-        let text: Option<Vec<bool>> =
-            test.iter().map(|game| self.replies.get(game).map(|row| row.says_ambiguous)).collect();
+        let replied = test.iter().zip(&probe.predicted).filter_map(|(game, &own)| {
+            Some((*game, (own, self.replies.get(game)?.says_ambiguous)))
+        });
+        let (replied, (own, text)): (Vec<usize>, (Vec<bool>, Vec<bool>)) = replied.unzip();
+        let on_replied = Scorer::new(data, &replied);
         let confusion = Confusion::new(&scorer.truth, &probe.predicted)?;
         probing.best = Some(Best {
             position,
@@ -171,8 +174,9 @@ impl Job<'_> {
             recall: confusion.recall(&true),
             words_f1: scorer.f1(&words.predicted),
             gain_over_words: scorer.gain(&probe.predicted, &words.predicted),
-            text_f1: text.as_ref().and_then(|text| scorer.f1(text)),
-            gain_over_text: text.as_ref().and_then(|text| scorer.gain(&probe.predicted, text)),
+            text_f1: on_replied.f1(&text),
+            f1_where_replied: on_replied.f1(&own),
+            gain_over_text: on_replied.gain(&own, &text),
             shuffled_f1: over_shuffles(|answers| answers.f1)?,
             shuffled_auroc: over_shuffles(|answers| answers.auroc)?,
         });

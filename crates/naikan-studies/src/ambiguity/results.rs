@@ -95,7 +95,7 @@ impl Results {
 pub struct DataInfo {
     /// Where it is from.
     pub source: String,
-    /// Of the games that were used and their split.
+    /// Of the games that were used, their split, and which were replied to.
     pub sha256: String,
     /// The games before sampling.
     pub available: usize,
@@ -237,11 +237,13 @@ pub struct Best {
     pub recall: f64,
     /// Macro F1 of TF-IDF on the instruction.
     pub words_f1: Option<Estimate>,
-    /// `f1` less that, paired.
+    /// `f1` less that, paired; `None` if the baseline always gives one answer.
     pub gain_over_words: Option<Estimate>,
-    /// Macro F1 of the replies, if every test game has one.
+    /// Macro F1 of the replies, on the test games that have one.
     pub text_f1: Option<Estimate>,
-    /// `f1` less that, paired.
+    /// The probe's on those games.
+    pub f1_where_replied: Option<Estimate>,
+    /// The one less the other, paired.
     pub gain_over_text: Option<Estimate>,
     /// The mean macro F1 of the same search with shuffled labels.
     pub shuffled_f1: f64,

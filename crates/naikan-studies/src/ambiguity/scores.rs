@@ -55,9 +55,10 @@ impl<'a> Scorer<'a> {
         self.is_enough().then(|| self.estimate(|rows| self.f1_of(predicted, rows)))?
     }
 
-    /// The paired difference in macro F1.
+    /// The paired difference in macro F1. A baseline that always gives one answer scores below
+    /// chance, so that even a useless probe would beat it; then there is none.
     pub(super) fn gain(&self, predicted: &[bool], baseline: &[bool]) -> Option<Estimate> {
-        self.is_enough().then(|| {
+        (self.is_enough() && baseline.contains(&true) && baseline.contains(&false)).then(|| {
             self.estimate(|rows| Some(self.f1_of(predicted, rows)? - self.f1_of(baseline, rows)?))
         })?
     }

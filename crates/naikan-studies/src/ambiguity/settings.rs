@@ -41,7 +41,7 @@ pub struct Flags {
     /// Also generate for training and validation games, and probe inside the replies [quick: false; paper: true]
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
     pub probe_replies: Option<bool>,
-    /// The most games, as a stratified sample [quick: 240; paper: all]
+    /// The most games, as a stratified sample [quick: 150, or 600 with --data; paper: all]
     #[arg(long)]
     pub games: Option<usize>,
     /// The most games to generate for [default: all]
@@ -59,7 +59,7 @@ pub struct Flags {
     /// Write the tags up to the start of the plan for the model, which a small one needs without examples
     #[arg(long)]
     pub force_tags: bool,
-    /// The most tokens in a reply, and with forced tags in its reasoning [quick: 64; paper: 4096]
+    /// The most tokens in a reply, and with forced tags in its reasoning [quick: 48; paper: 4096]
     #[arg(long)]
     pub max_tokens: Option<usize>,
     /// 0 is greedy [Qwen3: 0.7; Gemma 3: 1; other models: 0]
@@ -74,10 +74,10 @@ pub struct Flags {
     /// The penalty on tokens already seen [Qwen3 and Gemma 3: 1.1; other models: 1]
     #[arg(long)]
     pub repetition_penalty: Option<f64>,
-    /// Steering strengths, as shares of the state's norm; give the flag alone for none [default: -0.5,0.25,0.5,1]
-    #[arg(long, value_delimiter = ',', num_args = 0..=1, allow_hyphen_values = true, require_equals = true)]
+    /// Steering strengths, as shares of the state's norm; give the flag alone for none [default: --strengths=-0.25,0.25,0.5]
+    #[arg(long, value_delimiter = ',', num_args = 0..=1, allow_negative_numbers = true)]
     pub strengths: Option<Vec<f64>>,
-    /// The most test games to steer [quick: 24; paper: 200]
+    /// The most test games to steer [quick: 12; paper: 200]
     #[arg(long)]
     pub steered_games: Option<usize>,
 }
@@ -124,7 +124,7 @@ impl Settings {
         } else {
             few_shot
         }));
-        let mut strengths = flags.strengths.clone().unwrap_or(vec![-0.5, 0.25, 0.5, 1.0]);
+        let mut strengths = flags.strengths.clone().unwrap_or(vec![-0.25, 0.25, 0.5]);
         strengths.retain(|&strength| strength != 0.0);
         strengths.sort_by(f64::total_cmp);
         strengths.dedup();
@@ -153,7 +153,18 @@ impl Settings {
                 probe_replies: flags.probe_replies.unwrap_or(paper) && !generate.is_empty(),
                 conditions,
                 generate,
-                games: count("games", flags.games, if paper { 1_000_000 } else { 240 }, 6)?,
+                games: count(
+                    "games",
+                    flags.games,
+                    if paper {
+                        1_000_000
+                    } else if flags.study.data.is_some() {
+                        600
+                    } else {
+                        150
+                    },
+                    6,
+                )?,
                 replies: count("replies", flags.replies, 1_000_000, 2)?,
                 ambiguous_share: flags.ambiguous_share,
                 split: flags.split,
@@ -165,7 +176,7 @@ impl Settings {
                 max_tokens: count(
                     "max-tokens",
                     flags.max_tokens,
-                    if paper { 4096 } else { 64 },
+                    if paper { 4096 } else { 48 },
                     2,
                 )?,
                 temperature: flags.temperature,
@@ -176,7 +187,7 @@ impl Settings {
                 steered_games: count(
                     "steered-games",
                     flags.steered_games,
-                    if paper { 200 } else { 24 },
+                    if paper { 200 } else { 12 },
                     2,
                 )?,
             });

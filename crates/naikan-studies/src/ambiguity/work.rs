@@ -166,9 +166,15 @@ pub(super) fn generate(
     let (texts, decode, forced) =
         (context.texts(condition, games)?, decode(context)?, context.settings.force_tags);
     let stage = |starts: &[Text], decode: &Decode, ats: &[At]| -> Result<(Vec<Reply>, Bundle)> {
-        let prompts = context.encode(
+        let mut prompts = context.encode(
             texts.iter().zip(starts).map(|(text, start)| text.clone().then(start.clone())),
         )?;
+        if forced && push.is_some() {
+            for (prompt, bare) in prompts.iter_mut().zip(context.encode(texts.iter().cloned())?) {
+                *prompt =
+                    prompt.clone().with_span("forced", bare.ids().len()..prompt.ids().len())?;
+            }
+        }
         let key = Key::new("ambiguity-replies", 1).with("decode", decode).with("push", &push);
         let bundle = context.lab.cached(
             key.with("positions", &Vec::from_iter(ats.iter().map(At::to_string))),
@@ -178,11 +184,16 @@ pub(super) fn generate(
                     .iter()
                     .fold(model.run(&prompts), |run, at| run.capture_each(context.layers(), at));
                 if let Some(&Push { layer, direction, strength }) = push {
-                    run = run.edit(
-                        Site::ResidPost(layer),
-                        At::Replying,
-                        Edit::add_scaled(direction, strength),
-                    );
+                    // What was written for the model is steered as if it had written that itself.
+                    for at in
+                        forced.then(|| At::predicting("forced")).into_iter().chain([At::Replying])
+                    {
+                        run = run.edit(
+                            Site::ResidPost(layer),
+                            at,
+                            Edit::add_scaled(direction, strength),
+                        );
+                    }
                 }
                 let (generation, mut bundle) = (run.generate(decode)?, Bundle::default());
                 bundle.insert_note("replies", &generation.replies)?;
@@ -224,7 +235,14 @@ pub(super) fn generate(
             .flat_map(|index| positions.iter().map(move |position| (index, position)))
         {
             let layers = kept(&bundle, &at(position), index)?;
-            if !(layers.is_empty() || *position == Position::OutputEnd && is_cut(&replies[index])) {
+            let text = replies[index].text();
+            let is_false = match position {
+                Position::OutputEnd => is_cut(&replies[index]),
+                // The first tag was only mentioned, in the reasoning.
+                Position::PlanStart => !forced && text.find("<plan>") < text.find(THINKING_END),
+                _ => false,
+            };
+            if !layers.is_empty() && !is_false {
                 states.insert(*position, games[index], layers)?;
             }
         }

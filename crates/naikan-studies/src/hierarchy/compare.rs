@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
+use serde_json::json;
 
 use super::report::{MEASURES, PAPER, over_depths, paper, prompt_name};
 use super::{Method, Results, Step};
 use crate::Result;
+use crate::compare::differences;
 use crate::flags::sorted;
 
 /// The report, and its main tables as text.
@@ -15,15 +17,22 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
     let labels = Vec::from_iter(runs.iter().enumerate().map(|(index, run)| run.model.label(index)));
 
     let (overview, domains) = (overview(folders, &runs, &labels), by_domain(&runs, &labels));
-    let text = format!("{overview}\n{domains}");
-    let mut report = Report::new("Linear hierarchical concepts: runs compared")
-        .paragraph("Each run is scored on the triples that its own model knows, so the items differ between runs.");
+    let differing = differences(&labels, runs.iter().map(|run| json!(run.settings)));
+    let mut caveat =
+        "Each run is scored on the triples that it kept, so the items may differ between runs."
+            .to_owned();
     if runs.iter().any(|run| run.data.sha256 != runs[0].data.sha256) {
-        report = report.paragraph("These runs did not all use the same data.");
+        caveat += " These runs did not all use the same data.";
     }
+    let text = crate::output::summary(
+        &[caveat.clone()],
+        &[overview.clone(), differing.clone(), domains.clone()],
+    );
+    let report = Report::new("Linear hierarchical concepts: runs compared").paragraph(&caveat);
     let steps = sorted(runs.iter().flat_map(|run| run.scores.iter().map(|row| row.step())));
     let report = report
         .table(overview)
+        .table(differing)
         .table(domains)
         .figure(figure(&runs, &labels, &steps))
         .table(by_depth(&runs, &labels, &steps));

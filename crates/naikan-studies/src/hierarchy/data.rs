@@ -14,8 +14,10 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
     let paper = (flags.study.preset == Preset::Paper).then_some(Path::new(AUTHORS));
     let mut domains = match (&flags.tree, flags.study.data.as_deref().or(paper)) {
         (Some(path), _) => {
-            let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            vec![Domain::new(&name, &Hierarchy::read(path)?)]
+            // A domain's name seeds its random choices, so it must not follow the file's.
+            let source =
+                format!("the user's file {}", path.file_name().unwrap_or_default().display());
+            vec![Domain::new("tree", &Hierarchy::read(path)?).with_source(&source)]
         }
         (None, Some(data)) => {
             let form = if flags.released_splits { Released::Splits } else { Released::Trees };

@@ -11,9 +11,9 @@ use rand::seq::IndexedRandom;
 
 use super::prompts::{PARENT, PromptForm, Question};
 use super::{Context, Funnel, RelationInfo, Settings, Step, work};
-use crate::Result;
 use crate::flags::sorted;
 use crate::random::{in_turn, shuffled, stream};
+use crate::{Error, Result};
 
 const OPTIONS: usize = 5;
 /// Fewer items than this, or fewer than two parents, say nothing.
@@ -77,7 +77,11 @@ impl Prepared {
 
     pub(super) fn info(&self, settings_chosen: bool) -> RelationInfo {
         let Funnel { tried, known, .. } = self.info.test;
-        let reason = if !self.can_test() {
+        let reason = if tried < LEAST_ITEMS {
+            format!(
+                "the test subtrees have {tried} triples here, and at least {LEAST_ITEMS} are needed"
+            )
+        } else if !self.can_test() {
             format!(
                 "the model knows {known} of {tried} test triples, and at least {LEAST_ITEMS} are needed, \
                  under 2 or more parents with 2 or more each"
@@ -139,7 +143,8 @@ impl<'a> Candidates<'a> {
         let parents = [0, 1, 2]
             .map(|side| sides[side].iter().map(|group| group[0].parent.as_str()).collect());
 
-        // Well-known children of different parents, from outside the validation subtrees if possible.
+        // Well-known children of different parents. Validation subtrees give some only where the
+        // fit subtrees have too few parents; test subtrees never do.
         sides[0].sort_by(|a, b| b[0].prominence.total_cmp(&a[0].prominence));
         let mut shots: Vec<&Triple> = in_turn(&sides[..2].concat()).collect();
         shots.sort_by_key(|shot| shot.names_parent());
@@ -211,6 +216,13 @@ impl<'a> Candidates<'a> {
         let side = |side: usize, most: Option<usize>| -> Result<(Vec<Item>, Funnel)> {
             let items: Vec<Item> =
                 self.sides[side].iter().flatten().map(item).collect::<Result<_>>()?;
+            let room = context.lab.checkpoint.architecture().context();
+            if let Some(long) = items.iter().find(|item| item.answered.ids().len() > room) {
+                let child = &long.triple.child;
+                return Err(Error::Setting(format!(
+                    "the prompt for `{child}` exceeds the model's {room} tokens; lower --shots"
+                )));
+            }
             let tried = items.len();
             let (mut items, known) = work::observe(context, items, progress)?;
             let mut alone = 0;
@@ -242,6 +254,7 @@ impl<'a> Candidates<'a> {
             fit: fit.1,
             validation: validation.1,
             test: test.1,
+            shots: self.settings.shots.min(shots.len()),
             samples: self.settings.samples.min(fit.0.len() + validation.0.len()),
             example_prompt: example.unwrap_or_default().as_str().into(),
             not_estimable: None,

@@ -69,8 +69,7 @@ impl Study {
     /// The settings and the work ahead, for a dry run.
     pub fn plan(&self) -> Result<String> {
         let columns = ["Domain", "Depth", "Triples", "Prompts to filter", "Jacobians"];
-        let mut table =
-            Table::new("plan", "Work ahead, besides choosing settings and steering", &columns);
+        let mut table = Table::new("plan", "Work ahead, besides steering", &columns);
         for candidates in self.candidates()? {
             let jacobians = self.settings.samples * self.settings.seeds;
             let counts = [
@@ -81,7 +80,14 @@ impl Study {
             ];
             table.push([candidates.domain.name().into()].into_iter().chain(counts.map(Into::into)));
         }
-        Ok(format!("{}\n{table}", to_json(&self.settings)?))
+        let sweeps = usize::from(self.settings.layers.is_none())
+            + self.settings.seeds * usize::from(self.settings.analyses.contains(&Analysis::Layers));
+        let note = format!(
+            "Choosing layers and the layer map add {} Jacobian sweeps, and keep up to {} matrices of width² numbers in the store.",
+            4 * sweeps * self.settings.samples,
+            16 * sweeps
+        );
+        Ok(format!("{}\n{table}{note}", to_json(&self.settings)?))
     }
 
     fn data(&self) -> Result<DataInfo> {

@@ -174,6 +174,8 @@ pub struct RelationInfo {
     pub validation: Funnel,
     /// In the test subtrees.
     pub test: Funnel,
+    /// The solved examples in a test prompt: fewer than asked if training has too few triples.
+    pub shots: usize,
     /// How many Jacobians `W` is the mean of.
     pub samples: usize,
     /// A prompt as the model saw it.

@@ -52,6 +52,12 @@ fn introduction(results: &Results) -> Vec<String> {
             data.available
         ),
     ];
+    if let Some(games) =
+        results.replies.first().map(|row| row.games).filter(|_| settings.ambiguous_share.is_some())
+    {
+        let (ambiguous, total) = (games.ambiguous.iter().sum::<usize>(), games.total());
+        lines.push(format!("The share of ambiguous games among the replies was set, and is {ambiguous} of {total}. F1 depends on it."));
+    }
     if settings.force_tags {
         lines.push(
             "Tags were forced: the opening tags and </thinking> were written for the model.".into(),

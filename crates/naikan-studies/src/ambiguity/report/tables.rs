@@ -42,7 +42,8 @@ pub(super) fn probes(results: &Results) -> Table {
     ];
     Table::of("probes", "Probes beside the word baseline", columns, rows).with_note(
         "F1 is macro F1. Words: TF-IDF on the instruction alone. Shuffled: the mean over 20 shuffles of the labels; \
-         chance is an AUROC of 0.5, and an F1 of 0.5 or a little under. Games are clear + ambiguous.",
+         chance is an AUROC of 0.5, and an F1 of 0.5 or a little under. There is no difference from a baseline that always gives \
+         one answer, since a guess beats that. Games are clear + ambiguous.",
     )
 }
 
@@ -84,7 +85,7 @@ pub(super) fn probe_and_text(results: &Results) -> Table {
         [
             title(probing).into(),
             cell(best.text_f1),
-            cell(best.f1),
+            cell(best.f1_where_replied),
             cell(best.gain_over_text),
             place(best),
             text,

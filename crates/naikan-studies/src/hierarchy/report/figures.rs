@@ -89,11 +89,13 @@ pub(super) fn by_depth(results: &Results) -> Figure {
             Series::new(&method.to_string(), steps.iter().map(cell))
         });
         let tick = |step: &Step| {
-            let items = results
-                .scores
-                .iter()
-                .find(|row| row.step() == *step)
-                .map_or(0, |row| row.score.items);
+            let items = results.scores.iter().find(|row| row.step() == *step).map_or(0, |row| {
+                if measure == Measure::Accuracy {
+                    row.score.items
+                } else {
+                    row.score.causality_items
+                }
+            });
             format!("{} (n={items})", depth_label(step))
         };
         Panel::bars(title, &Vec::from_iter(steps.iter().map(tick)), series.into())

@@ -28,7 +28,7 @@ fn introduction(results: &Results) -> Vec<String> {
         "Triples were kept if"
     };
     let mut lines = vec![format!(
-        "Model: {model}. Prompt: {}, {} shots. Seeds: {}, from {}. \
+        "Model: {model}. Prompt: {}, up to {} shots. Seeds: {}, from {}. \
          {kept} greedy decoding gave their parent.",
         prompt_name(results),
         settings.shots,

@@ -69,6 +69,7 @@ pub(super) fn scores(results: &Results) -> Table {
             score.chance.into(),
             score.majority.into(),
             score.items.into(),
+            score.causality_items.into(),
             score.concepts.into(),
         ]
     });
@@ -82,12 +83,14 @@ pub(super) fn scores(results: &Results) -> Table {
         "Chance",
         "Majority",
         "Items",
+        "Steered",
         "Parents",
     ];
     Table::of("scores", "Scores by depth, on the test subtrees", columns, rows).with_note(
         "A relation is named by the depths of its children and parents. 95% intervals: by bootstrap \
          over parents where there are ten or more, otherwise Wilson's over items. No edit: causality \
-         without the edit. By parent: accuracy with each parent counting once.",
+         without the edit. By parent: accuracy with each parent counting once. Steered: the items behind \
+         causality, which under multiple choice need another scored parent among their options.",
     )
 }
 
@@ -143,6 +146,7 @@ pub(super) fn counts(results: &Results) -> Table {
             relation.triples.into(),
             relation.ambiguous.into(),
             share(fit.known + validation.known, fit.tried + validation.tried),
+            relation.shots.into(),
             relation.samples.into(),
             validation.items.into(),
             share(test.known, test.tried),
@@ -156,6 +160,7 @@ pub(super) fn counts(results: &Results) -> Table {
         "Triples",
         "Ambiguous",
         "Training known",
+        "Shots",
         "Jacobians",
         "Validation",
         "Test known",
