@@ -39,7 +39,7 @@ fn main() {
         });
         group.bench_function(id("svd"), |bencher| {
             LazyCell::force(&matrix);
-            bencher.iter(|| svd.set(decompose()));
+            bencher.iter(|| svd.set(decompose()).is_ok());
         });
         group.bench_function(id("pseudo_inverse"), |bencher| {
             let (svd, objects) = (svd.get_or_init(decompose), random(OBJECTS, width, 1));

@@ -85,8 +85,11 @@ impl<L: Ord + Clone> Confusion<L> {
     }
 }
 
-/// Each distinct score, from the lowest, with how many negatives and positives have it; and the totals.
-fn ranked(scores: &[f64], positive: &[bool]) -> Result<(Vec<(f64, [usize; 2])>, [usize; 2])> {
+/// A score, and how many negatives and positives have it.
+type Level = (f64, [usize; 2]);
+
+/// Each distinct score from the lowest, and the totals of negatives and positives.
+fn ranked(scores: &[f64], positive: &[bool]) -> Result<(Vec<Level>, [usize; 2])> {
     if scores.len() != positive.len() {
         return Err(Error::Lengths { values: scores.len(), labels: positive.len() });
     }

@@ -78,8 +78,10 @@ impl Layout {
             // Padding repeats token 0, which keeps it finite; the mask hides it.
             let (mut pad, mut pack) = (vec![0; rows * columns], Vec::new());
             for (row, tokens) in batch.rows.iter().enumerate() {
-                for cell in row * columns..row * columns + tokens.len() {
-                    pad[cell] = pack.len();
+                for (cell, source) in
+                    pad.iter_mut().enumerate().skip(row * columns).take(tokens.len())
+                {
+                    *source = pack.len();
                     pack.push(cell);
                 }
             }

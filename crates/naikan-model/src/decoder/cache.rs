@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use tch::Tensor;
 
@@ -63,7 +63,7 @@ impl<'a> Cache<'a> {
             };
             return Ok([join(0)?, join(1)?]);
         };
-        if !self.layers.contains_key(&layer) {
+        if let Entry::Vacant(entry) = self.layers.entry(layer) {
             let allocate = |i: usize| -> Result<Tensor> {
                 let options = (new[i].kind(), new[i].device());
                 let store = Tensor::f_empty([rows, heads, capacity, head_dim], options)?;
@@ -72,7 +72,7 @@ impl<'a> Cache<'a> {
                 }
                 Ok(store)
             };
-            self.layers.insert(layer, [allocate(0)?, allocate(1)?]);
+            entry.insert([allocate(0)?, allocate(1)?]);
         }
         let all = self.layer(layer)?;
         for (all, new) in all.iter().zip(&new) {

@@ -10,7 +10,8 @@ use crate::common::*;
 
 #[test]
 fn zeroing_any_site_changes_the_output_of_every_entry_point() {
-    let entry_points: [(&str, fn(Run<'_>) -> Tensor); 5] = [
+    type Finish = fn(Run<'_>) -> Tensor;
+    let entry_points: [(&str, Finish); 5] = [
         ("forward", |run| {
             of_prompt(&run.capture(Site::Logits, At::Last).forward().unwrap(), Site::Logits, 0)
         }),
