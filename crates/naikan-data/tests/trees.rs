@@ -23,6 +23,7 @@ fn every_form_gives_the_same_tree() {
     for form in [
         format!("\u{feff}{}", LEVELS.replace('\n', "\r\n")),
         format!("{LEVELS}bird,duck,NA\n"),
+        format!("{LEVELS}NA,NA,NA\n"),
         separated(";"),
         separated("\t"),
         separated(" , "),

@@ -73,6 +73,9 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
     let mut parents = HashMap::new();
     for row in rows {
         let (cells, line) = (&row.cells[first..], row.line);
+        if cells.iter().all(|cell| is_blank(cell)) {
+            continue;
+        }
         // Empty cells on the left repeat the row above, as merged cells do; on the right they end the path.
         let start = cells.iter().take_while(|cell| cell.is_empty()).count();
         let end = cells.iter().rposition(|cell| !is_blank(cell)).map_or(start, |last| last + 1);
