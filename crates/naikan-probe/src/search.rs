@@ -127,7 +127,8 @@ impl Search {
                 |row: &usize| held.binary_search(row).is_err() && test.binary_search(row).is_err();
             Vec::from_iter((0..rows.labels.len()).filter(is_kept))
         };
-        let trained = group_indices(rows.labels(&without(&[])));
+        let kept = without(&[]);
+        let trained = group_indices(rows.labels(&kept));
         if let Some(label) =
             rows.labels(&test).into_iter().find(|label| !trained.contains_key(label))
         {
@@ -150,7 +151,7 @@ impl Search {
         }
         let scores: Vec<f64> =
             predicted.iter().map(|predicted| macro_f1(&truth, predicted)).collect::<Result<_>>()?;
-        let (best, kept) = (first_largest(&scores), without(&[]));
+        let best = first_largest(&scores);
         let probe =
             self.learner.with_c(self.cs[best]).fit(rows.features(&kept), &rows.labels(&kept))?;
         let tested = |test: Vec<usize>| -> Result<Tested> {

@@ -75,7 +75,7 @@ impl Hierarchy {
         let text = naikan_io::read_text(path)?;
         let paths = match text.trim_start().starts_with(['{', '[']) {
             true => json::paths(&text),
-            false => tables::paths(naikan_io::read_table(path)?),
+            false => tables::paths(naikan_io::parse_table(path, &text)?),
         };
         paths.and_then(Self::from_paths).map_err(|problem| Error::invalid(path.display(), problem))
     }

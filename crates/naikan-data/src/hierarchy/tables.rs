@@ -96,12 +96,8 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
         }
         paths.push(Located { names, line: Some(line) });
     }
-    let has_children: BTreeSet<&String> =
-        paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
-    match paths.iter().find(|path| !has_children.contains(&path.names[0])) {
-        Some(alone) => Err(stray(alone.line.unwrap_or(0), &alone.names[0])),
-        None => Ok(paths),
-    }
+    tops(&paths)?;
+    Ok(paths)
 }
 
 /// R and databases write these for an empty cell.
@@ -145,11 +141,8 @@ fn from_edges(
         names.reverse();
         paths.push(Located { names, line: Some(row.line) });
     }
-    let tops: BTreeSet<&String> =
-        paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
-    if let Some(alone) = paths.iter().find(|path| !tops.contains(&path.names[0])) {
-        return Err(stray(alone.line.unwrap_or(0), &alone.names[0]));
-    } else if tops.len() > 1 && !other_columns.is_empty() {
+    let tops = tops(&paths)?;
+    if tops.len() > 1 && !other_columns.is_empty() {
         return Err(format!(
             "{} names in the parent column are nobody's child, and the columns {other_columns:?} are not read. \
              Remove those, give parents by name, or rename the headers if each column is a level",
@@ -171,6 +164,16 @@ fn two_parents(name: &str, first: (&str, usize), second: (&str, usize)) -> Strin
     )
 }
 
-fn stray(line: usize, name: &str) -> String {
-    format!("row {line}: `{name}` has no parent and no children; if it is a note, remove it")
+/// The names that paths start from. Each must have children.
+fn tops(paths: &[Located]) -> Result<BTreeSet<&String>> {
+    let tops: BTreeSet<&String> =
+        paths.iter().filter(|p| p.names.len() > 1).map(|p| &p.names[0]).collect();
+    match paths.iter().find(|path| !tops.contains(&path.names[0])) {
+        Some(alone) => Err(format!(
+            "{}`{}` has no parent and no children; if it is a note, remove it",
+            alone.prefix(),
+            alone.names[0]
+        )),
+        None => Ok(tops),
+    }
 }

@@ -13,12 +13,8 @@ use crate::flags::sorted;
 type Measure = (&'static str, fn(&Results, Condition) -> Option<Estimate>);
 
 const MEASURES: [Measure; 5] = [
-    ("Exact match", |run, condition| {
-        run.replies.iter().find(|row| row.condition == condition)?.exact_match
-    }),
-    ("Text F1", |run, condition| {
-        run.replies.iter().find(|row| row.condition == condition)?.text_f1
-    }),
+    ("Exact match", |run, condition| run.replies_to(condition)?.exact_match),
+    ("Text F1", |run, condition| run.replies_to(condition)?.text_f1),
     ("Probe F1 at prompt_end", |run, condition| run.best(condition, Sample::All)?.f1),
     ("Probe F1 at the best position", |run, condition| run.best(condition, Sample::Replied)?.f1),
     ("Probe − words", |run, condition| run.best(condition, Sample::All)?.gain_over_words),

@@ -114,7 +114,7 @@ impl Study {
                 results.replies.push(scores::replies(&context, condition, &replies, &states)?);
             }
             if condition.hint && !condition.cot {
-                results.thresholds.extend(scores::threshold(&context, condition)?);
+                results.thresholds.push(scores::threshold(&context, condition)?);
             }
             probes::run(&context, condition, &states, &replies, &mut results)?;
             results.reply_rows.extend(replies.into_values());

@@ -79,6 +79,10 @@ impl Results {
         crate::output::read_results(path.as_ref(), FORMAT)
     }
 
+    pub(super) fn replies_to(&self, condition: Condition) -> Option<&Replies> {
+        self.replies.iter().find(|row| row.condition == condition)
+    }
+
     /// The probe that validation chose, if one could be fitted.
     pub fn best(&self, condition: Condition, sample: Sample) -> Option<&Best> {
         self.probing

@@ -31,7 +31,7 @@ impl<'a> Scorer<'a> {
         Self { truth, groups }
     }
 
-    pub(super) fn is_enough(&self) -> bool {
+    fn is_enough(&self) -> bool {
         [false, true]
             .iter()
             .all(|label| self.truth.iter().filter(|&truth| truth == label).count() >= LEAST)
@@ -122,16 +122,13 @@ pub(super) fn replies(
 }
 
 /// The probability of `AMBIGUOUS` as a classifier, with its threshold chosen on validation games.
-pub(super) fn threshold(context: &Context<'_>, condition: Condition) -> Result<Option<Threshold>> {
+pub(super) fn threshold(context: &Context<'_>, condition: Condition) -> Result<Threshold> {
     let games = [Part::Validation, Part::Test]
         .map(|part| context.data.within(0..context.data.games.len(), part));
     let [validation, test] = games.each_ref().map(|games| Scorer::new(context.data, games));
-    if !(validation.is_enough() && test.is_enough()) {
-        return Ok(None);
-    }
     let scores = work::log_probabilities(context, condition, &games.concat())?;
     let (chosen_on, scores) = scores.split_at(games[0].len());
     let log_probability = best_threshold(chosen_on, &validation.truth)?;
     let f1 = test.f1(&Vec::from_iter(scores.iter().map(|&score| score > log_probability)));
-    Ok(Some(Threshold { condition, log_probability, f1, auroc: test.auroc(scores) }))
+    Ok(Threshold { condition, log_probability, f1, auroc: test.auroc(scores) })
 }

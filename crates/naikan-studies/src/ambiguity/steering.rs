@@ -40,7 +40,7 @@ pub(super) fn run(
     for (name, direction, strength) in pushes {
         let (push, mut rows) =
             ((strength != 0.0).then_some(Push { layer, direction, strength }), Vec::new());
-        for batch in games.chunks(64) {
+        for batch in games.chunks(work::REPLY_BATCH) {
             rows.extend(work::generate(context, condition, batch, push.as_ref(), None)?);
             progress.advance(batch.len());
         }

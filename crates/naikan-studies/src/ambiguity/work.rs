@@ -10,6 +10,7 @@ use super::{Condition, Context, Position, ReplyRow};
 use crate::Result;
 
 const BATCH: usize = 128;
+pub(super) const REPLY_BATCH: usize = 64;
 const THINKING_END: &str = "</thinking>";
 
 /// The paper's sampling settings for its two families. Other models decode greedily.
@@ -141,7 +142,7 @@ pub(super) fn replies(
 ) -> Result<BTreeMap<usize, ReplyRow>> {
     let (games, mut rows) = (&context.data.replied, Vec::new());
     let progress = Progress::new(&format!("Generating, {condition}"), games.len());
-    for batch in games.chunks(BATCH / 2) {
+    for batch in games.chunks(REPLY_BATCH) {
         rows.extend(generate(
             context,
             condition,

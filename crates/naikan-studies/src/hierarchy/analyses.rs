@@ -195,13 +195,17 @@ fn record(
     let Some(score) = summarise(items, seeds, |_| true)? else { return Ok(()) };
     let (subject_layer, object_layer, rank) = reading.used();
     let own = results.items.iter().filter(|item| item.step == *step && item.method == Method::Lhc);
+    let without_giveaways = match items.iter().any(|item| item.triple.names_parent()) {
+        true => summarise(items, seeds, |item| !item.triple.names_parent())?,
+        false => Some(score.clone()),
+    };
     let row = ScoreRow {
         domain: step.domain.clone(),
         depth: step.depth,
         method: reading.method,
         score,
         causality_unedited: rate(own.filter_map(|item| item.swapped_unedited)),
-        without_giveaways: summarise(items, seeds, |item| !item.triple.names_parent())?,
+        without_giveaways,
         subject_layer,
         object_layer,
         rank,

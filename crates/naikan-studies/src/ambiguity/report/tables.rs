@@ -79,17 +79,14 @@ pub(super) fn text(results: &Results) -> Table {
 pub(super) fn probe_and_text(results: &Results) -> Table {
     let paper = Paper::nearest(results);
     let rows = bests(results).filter(|(_, best)| best.text_f1.is_some()).map(|(probing, best)| {
-        let theirs =
-            [paper.text(probing.condition)[1].into(), paper.probe(probing.condition).into()];
-        let [text, probe] = theirs;
         [
             title(probing).into(),
             cell(best.text_f1),
             cell(best.f1_where_replied),
             cell(best.gain_over_text),
             place(best),
-            text,
-            probe,
+            paper.text(probing.condition)[1].into(),
+            paper.probe(probing.condition).into(),
         ]
     });
     let columns = [
@@ -117,15 +114,8 @@ pub(super) fn reasoning(results: &Results) -> Table {
         .filter(|condition| !condition.cot)
         .map(|plain| [plain, Condition { cot: true, ..plain }]);
     let rows = pairs.filter(|pair| pair.iter().any(run)).flat_map(|pair| {
-        let exact = pair.map(|condition| {
-            cell(
-                results
-                    .replies
-                    .iter()
-                    .find(|row| row.condition == condition)
-                    .and_then(|row| row.exact_match),
-            )
-        });
+        let exact = pair
+            .map(|condition| cell(results.replies_to(condition).and_then(|row| row.exact_match)));
         let probe = pair
             .map(|condition| cell(results.best(condition, Sample::All).and_then(|best| best.f1)));
         let row = |measure: &str, [without, with]: [Cell; 2], theirs: [Option<f64>; 2]| {
