@@ -129,6 +129,9 @@ pub(super) fn embeddings(
         }
         progress.advance(sweep.len());
     }
+    // Every one is decomposed sooner or later, and one SVD at a time leaves cores idle.
+    let values = context.lab.info.width.pow(2);
+    naikan_probe::sweep(&embeddings, values, |embedding| embedding.svd().map(drop))?;
     Ok(embeddings)
 }
 
