@@ -30,6 +30,7 @@ mod error;
 mod folders;
 #[cfg(feature = "download")]
 mod hub;
+mod jsonl;
 mod npy;
 mod store;
 mod table;
@@ -48,6 +49,7 @@ pub use error::{Error, Result};
 pub use folders::cache_folder;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
+pub use jsonl::{Place, parse_jsonl, read_jsonl};
 pub use npy::read_array;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use faer::{Mat, MatRef};
-use naikan_io::{Header, parse_table, read_array, read_text, tidy, warn};
+use naikan_io::{Header, Place, parse_jsonl, parse_table, read_array, read_text, tidy, warn};
 use naikan_stats::group_indices;
 use serde_json::Value;
 
@@ -54,7 +54,7 @@ impl Labels {
         } else {
             let text = read_text(path)?;
             if text.trim_start().starts_with('{') {
-                from_json(&text, names[0])
+                from_json(parse_jsonl(path, &text)?, names[0])
             } else {
                 from_table(&parse_table(path, &text)?, &names)
             }
@@ -132,12 +132,10 @@ fn from_table(rows: &[naikan_io::Row], group: &[&str]) -> Entries {
     }
 }
 
-fn from_json(text: &str, group: &str) -> Entries {
+fn from_json(records: Vec<(Place, Value)>, group: &str) -> Entries {
     let cell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), tidy);
-    let entry = |(line, text): (usize, &str)| {
-        let record: Value = serde_json::from_str(text)
-            .map_err(|error| format!("line {line} is not JSON: {error}"))?;
-        Ok((line, cell(&record["label"]), record.get(group).map(cell)))
+    let entry = |(place, record): (Place, Value)| {
+        (place.number(), cell(&record["label"]), record.get(group).map(cell))
     };
-    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(entry).collect()
+    Ok(records.into_iter().map(entry).collect())
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use naikan_io::{read_text, warn};
+use naikan_io::{Place, parse_jsonl, read_text, warn};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -67,7 +67,7 @@ impl PromptFile {
         let entries = if start.is_empty() {
             Err("it holds no prompt".into())
         } else if is_json {
-            json_entries(&text)
+            json_entries(parse_jsonl(path, &text)?)
         } else if ["csv", "tsv"].contains(&&*extension) {
             Err("a table; save its prompts as text, one a line, or as JSONL".into())
         } else {
@@ -142,23 +142,9 @@ fn plain_entries(text: &str) -> Entries {
         .collect())
 }
 
-fn json_entries(text: &str) -> Entries {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut placed, mut line, mut counted) = (Vec::new(), 1, 0);
-    while let Some(value) = values.next() {
-        let value = value.map_err(|error| format!("not JSON: {error}"))?;
-        line += text[counted..values.byte_offset()].matches('\n').count();
-        counted = values.byte_offset();
-        placed.push((format!("line {line}"), value));
-    }
-    if let [(_, Value::Array(items))] = placed.as_mut_slice() {
-        placed = (1..)
-            .zip(std::mem::take(items))
-            .map(|(number, item)| (format!("item {number}"), item))
-            .collect();
-    }
-    let entry = |(place, value): (String, Value)| match json_entry(value) {
-        Ok(entry) => Ok((place, entry)),
+fn json_entries(placed: Vec<(Place, Value)>) -> Entries {
+    let entry = |(place, value): (Place, Value)| match json_entry(value) {
+        Ok(entry) => Ok((place.to_string(), entry)),
         Err(problem) => Err(format!("{place}: {problem}")),
     };
     placed.into_iter().map(entry).collect()

@@ -1,0 +1,50 @@
+//! A sentence's way to a formula: tokens, their classes, a chart of categories, lambda terms, and
+//! last what those mean in context.
+
+mod category;
+mod chart;
+mod classes;
+mod grammar;
+mod meaning;
+mod phrase;
+mod referents;
+mod tidy;
+mod tokens;
+
+pub use tokens::MAX_WORDS;
+
+use crate::{Error, Outcome, Prover, Reading};
+
+/// Why a sentence was given no formula.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Declined {
+    /// The grammar does not cover it.
+    #[error("outside the fragment: {0}")]
+    Outside(String),
+    /// It has readings that are not equivalent.
+    #[error("ambiguous: {0}")]
+    Ambiguous(String),
+}
+
+impl From<Error> for Declined {
+    fn from(error: Error) -> Self {
+        Self::Outside(error.to_string())
+    }
+}
+
+pub(super) fn read(sentence: &str) -> Reading {
+    let tokens = tokens::tokens(sentence)?;
+    let terms = chart::Chart::new(&tokens).meanings()?;
+    // One derivation that cannot be interpreted is enough to leave the meaning in doubt.
+    let mut readings = terms.iter().map(meaning::interpret);
+    let first = readings.next().ok_or(Declined::Outside("it has no derivation".into()))??;
+    for other in readings {
+        let other = other?;
+        let (a, b) = (first.formula(), other.formula());
+        if Prover::default().equivalent(a, b)? != Outcome::Proved {
+            return Err(Declined::Ambiguous(format!("it can mean {a} or {b}")));
+        }
+    }
+    Ok(first)
+}

@@ -1,0 +1,325 @@
+//! Turns the grammar's strings into atoms, names and their glosses.
+
+use super::Declined;
+use super::meaning::{Context, malformed};
+use super::referents::{Referent, Role, nominative};
+use crate::english::gloss::{Gloss, Named, Noun, Piece, Side, Verb, constant_name};
+use crate::english::words::WORDS;
+use crate::lambda::Node;
+use crate::{Formula, Lambda, Term};
+
+enum Item<'a> {
+    Word(&'a str),
+    Argument(&'a Lambda),
+    /// A mark, with the items that it wraps.
+    Mark(&'a str, Vec<Item<'a>>),
+}
+
+fn items(mut string: &Lambda) -> Result<Vec<Item<'_>>, Declined> {
+    let mut found = Vec::new();
+    loop {
+        let (Node::Name(name), arguments) = string.spine() else { return Err(malformed()) };
+        match (name.strip_prefix('\''), name.as_str(), &arguments[..]) {
+            (None, "end", []) => return Ok(found),
+            (Some(words), _, [_]) if words.starts_with('"') => found.push(Item::Word(words)),
+            (Some(words), _, [_]) => found.extend(words.split_whitespace().map(Item::Word)),
+            (None, "arg", [term, _]) => found.push(Item::Argument(term)),
+            (None, mark, [inner, _]) => found.push(Item::Mark(mark, items(inner)?)),
+            (None, mark, [_]) => found.push(Item::Mark(mark, Vec::new())),
+            _ => return Err(malformed()),
+        }
+        string = arguments[arguments.len() - 1];
+    }
+}
+
+/// The plain words of a noun or a name, which must not depend on the rest of the sentence.
+fn words(string: &[Item]) -> Result<Vec<String>, Declined> {
+    let dependent = || Declined::Outside("a description that is a subject holds a pronoun".into());
+    let mut found = Vec::new();
+    for item in string {
+        match item {
+            Item::Word(word) => found.push((*word).to_owned()),
+            Item::Mark("own" | "reflexive", _) => return Err(dependent()),
+            Item::Mark(_, inner) => found.extend(words(inner)?),
+            Item::Argument(term) => match term.spine() {
+                (Node::Name(kind), inner) if kind == "name" => {
+                    found.extend(words(&items(inner[0])?)?)
+                }
+                _ => return Err(dependent()),
+            },
+        }
+    }
+    Ok(found)
+}
+
+fn text(string: &[Item]) -> Result<String, Declined> {
+    Ok(words(string)?.join(" ").replace(" ,", ","))
+}
+
+/// The noun of a string that ends in one.
+fn noun(string: &[Item]) -> Result<Option<Noun>, Declined> {
+    let Some((Item::Mark(number @ ("singular" | "plural"), head), modifiers)) = string.split_last()
+    else {
+        return Ok(None);
+    };
+    Ok(Some(Noun::new(&words(modifiers)?, &text(head)?, *number == "plural")))
+}
+
+/// An atom as it is being read, left to right.
+struct Draft {
+    gloss: Gloss,
+    arguments: Vec<Term>,
+    has_verb: bool,
+    /// After "did", and so on.
+    past: bool,
+    /// Whether the noun was said with an article or without, if it shows.
+    counted: Option<bool>,
+    /// After "is" or "was".
+    singular: bool,
+    quoted: bool,
+}
+
+impl Context {
+    pub(super) fn term(
+        &mut self,
+        term: &Lambda,
+        role: Role,
+        plural: bool,
+        subject: Option<&Term>,
+    ) -> Result<Term, Declined> {
+        let (kind, string) = match term.spine() {
+            (Node::Bound(index), _) => return Ok(self.scope[self.scope.len() - 1 - index].clone()),
+            (Node::Name(kind), arguments) if arguments.len() == 1 => (kind, items(arguments[0])?),
+            _ => return Err(malformed()),
+        };
+        let text = text(&string)?;
+        if kind == "pronoun" {
+            let term = self.referents.pronoun(&text, subject)?;
+            self.learn(&term, &text);
+            return Ok(term);
+        }
+        let description = match &string[..] {
+            [Item::Mark("definite", inner)] => inner,
+            other => other,
+        };
+        let noun = noun(description)?;
+        if let Some(term) = self.picked_up(&string)? {
+            return Ok(term);
+        }
+        if let [Item::Mark("definite", inner), _, ..] = &string[..] {
+            // "the team that wins" may depend on teams that were quantified before.
+            if self.anaphor(inner)?.is_some() {
+                return Err(Declined::Outside(format!(
+                    "\"{text}\" describes something quantified"
+                )));
+            }
+        }
+        let name = constant_name(&text);
+        let named = self.glossary.constants.entry(name.clone());
+        named.or_insert(Named { text, plural, pronoun: None }).plural |= plural;
+        let term = Term::constant(name);
+        let known = self.referents.0.iter().find(|referent| referent.term.as_ref() == Some(&term));
+        let person = known.map_or(noun.as_ref().and_then(|noun| noun.person), |known| known.person);
+        let noun = noun.map(|noun| noun.singular);
+        self.referents.0.push(Referent {
+            term: Some(term.clone()),
+            role,
+            plural,
+            person,
+            noun,
+            definite: true,
+        });
+        Ok(term)
+    }
+
+    fn picked_up(&self, string: &[Item]) -> Result<Option<Term>, Declined> {
+        let [Item::Mark("definite", inner)] = string else { return Ok(None) };
+        self.anaphor(inner)
+    }
+
+    /// What "the dog" picks up. With a modifier, as in "the other dog", it may be another one.
+    fn anaphor(&self, description: &[Item]) -> Result<Option<Term>, Declined> {
+        let Some(noun) = noun(description)? else { return Ok(None) };
+        let text = text(description)?;
+        let found = self.referents.definite(&noun.singular, &text)?;
+        if found.is_some() && description.len() > 2 {
+            return Err(Declined::Ambiguous(format!(
+                "\"{text}\" may or may not be the earlier one"
+            )));
+        }
+        Ok(found)
+    }
+
+    fn learn(&mut self, term: &Term, pronoun: &str) {
+        self.referents.learn(term, pronoun);
+        if let Term::Apply(name, _) = term
+            && let Some(named) = self.glossary.constants.get_mut(name)
+        {
+            named.pronoun = Some(nominative(pronoun));
+        }
+    }
+
+    /// Whether the first word after the auxiliaries is one like "rains".
+    pub(super) fn is_weather(clause: &Lambda) -> bool {
+        let mut found = false;
+        clause.visit(&mut |node| {
+            found |= matches!(node, Node::Name(word) if word.strip_prefix('\'').is_some_and(|w| WORDS.is("weather", w)));
+        });
+        found
+    }
+
+    pub(super) fn atom(&mut self, string: &Lambda, subject: &Lambda) -> Result<Formula, Declined> {
+        let subject = self.term(subject, Role::Subject, false, None)?;
+        let mut draft = Draft {
+            gloss: Gloss::new(Verb::Be { past: false }, Vec::new()),
+            arguments: vec![subject],
+            has_verb: false,
+            past: false,
+            counted: None,
+            singular: false,
+            quoted: false,
+        };
+        for item in &items(string)? {
+            self.add(&mut draft, item, false)?;
+        }
+        let mut gloss = draft.gloss;
+        gloss.said_negated = self.negated;
+        if self.under_negation && gloss.has_word_of("positive") {
+            return Err(Declined::Ambiguous(
+                "a word like \"some\" may be inside the negation or outside it".into(),
+            ));
+        }
+        let name = gloss.name();
+        let known = self.glossary.predicates.entry(name.clone()).or_insert_with(|| gloss.clone());
+        if !known.words().join(" ").eq_ignore_ascii_case(&gloss.words().join(" ")) {
+            return Err(Declined::Outside(format!(
+                "two different phrases would both be named {name}"
+            )));
+        }
+        Ok(Formula::Atom(name, draft.arguments))
+    }
+
+    fn add(&mut self, draft: &mut Draft, item: &Item, definite: bool) -> Result<(), Declined> {
+        let (mark, inner) = match item {
+            Item::Word(word) if draft.has_verb => {
+                return Ok(draft.gloss.rest.push(Piece::Word((*word).into())));
+            }
+            Item::Word(word) => return Ok(draft.gloss.adverbs.push((*word).into())),
+            Item::Argument(term) => {
+                let role =
+                    if draft.gloss.rest.is_empty() { Role::DirectObject } else { Role::Other };
+                let term = self.term(term, role, false, Some(&draft.arguments[0]))?;
+                draft.arguments.push(term);
+                return Ok(draft.gloss.rest.push(Piece::Slot));
+            }
+            Item::Mark(mark, inner) => (*mark, inner),
+        };
+        match mark {
+            "definite" => match self.anaphor(inner)? {
+                Some(term) => {
+                    draft.arguments.push(term);
+                    draft.gloss.rest.push(Piece::Slot);
+                }
+                None => inner.iter().try_for_each(|item| self.add(draft, item, true))?,
+            },
+            "singular" | "plural" => {
+                let noun = Noun::new(&[], &text(inner)?, mark == "plural");
+                let (plural, person, noun) = (noun.said_plural, noun.person, Some(noun.singular));
+                let tied =
+                    |piece: &Piece| *piece == Piece::Own || *piece == Piece::Word("as".into());
+                let subject =
+                    self.referents.0.iter().find(|r| r.term.as_ref() == Some(&draft.arguments[0]));
+                draft.gloss.needs_plural |= plural
+                    && subject.is_some_and(|r| r.plural)
+                    && draft.gloss.rest.iter().any(tied);
+                self.referents.0.push(Referent {
+                    term: None,
+                    role: Role::Other,
+                    plural,
+                    person,
+                    noun,
+                    definite,
+                });
+                inner.iter().try_for_each(|item| self.add(draft, item, definite))?;
+            }
+            "own" | "reflexive" => {
+                let pronoun = text(inner)?;
+                if draft.quoted {
+                    return Err(Declined::Ambiguous(format!(
+                        "\"{pronoun}\" can belong to either clause"
+                    )));
+                }
+                self.referents.own(&pronoun, &draft.arguments[0])?;
+                self.learn(&draft.arguments[0], &pronoun);
+                draft.gloss.rest.push(if mark == "own" { Piece::Own } else { Piece::Reflexive });
+            }
+            "noun" => {
+                let mut noun = noun(inner)?.ok_or_else(malformed)?;
+                noun.mass = draft.counted.map_or(noun.mass, |counted| !counted);
+                // "is Windows"
+                if draft.singular && noun.said_plural {
+                    (noun.singular, noun.mass) = (noun.plural.clone(), true);
+                }
+                draft.gloss.rest.push(Piece::Noun(noun));
+            }
+            "person" | "people" => {
+                draft.gloss.rest.push(Piece::Noun(Noun::new(&[], mark, mark == "people")))
+            }
+            "counted" | "uncounted" => draft.counted = Some(mark == "counted"),
+            "quoted" => draft.quoted = true,
+            "before" => draft.gloss.side = Some(Side::Before),
+            "after" => draft.gloss.side = Some(Side::After),
+            _ => draft.add_verb(mark, &text(inner)?)?,
+        }
+        Ok(())
+    }
+}
+
+impl Draft {
+    fn add_verb(&mut self, mark: &str, word: &str) -> Result<(), Declined> {
+        let past = ["was", "were", "had", "did"].contains(&word);
+        self.singular |= ["is", "was"].contains(&word);
+        let gloss = &mut self.gloss;
+        let main = |base: &str, past: bool| match past {
+            true => Verb::Past { form: WORDS.past(base), base: Some(base.into()) },
+            false => Verb::Present { base: base.into() },
+        };
+        let after_is = gloss.verb == Verb::Be { past: false } && gloss.side.is_some();
+        gloss.verb = match mark {
+            "do" => return Ok(self.past = past),
+            "is" | "be" => Verb::Be { past },
+            "have" => Verb::Have { past },
+            "modal" => Verb::Modal(word.into()),
+            // "a bird with wings" has wings.
+            "with" => match gloss.verb {
+                Verb::Be { past } => {
+                    gloss.rest.clear();
+                    main("have", past)
+                }
+                _ => {
+                    return Err(Declined::Outside("a noun has \"with\" after an auxiliary".into()));
+                }
+            },
+            // "devices belonging to Ann" are those that belong to Ann.
+            "ing" if after_is && gloss.rest.is_empty() && WORDS.base(word, "ing").is_some() => {
+                gloss.side = None;
+                main(WORDS.base(word, "ing").unwrap_or(word), false)
+            }
+            _ if self.has_verb => {
+                gloss.progressive |= mark == "ing";
+                return Ok(gloss.rest.push(Piece::Word(word.into())));
+            }
+            "base" => main(word, self.past),
+            "present" => match WORDS.base(word, "base").or(WORDS.base(word, "sg")) {
+                Some(base) => main(base, false),
+                None => main(&WORDS.singular(word).unwrap_or_else(|| word.into()), false),
+            },
+            "past" => WORDS
+                .base(word, "past")
+                .map_or(Verb::Past { form: word.into(), base: None }, |base| main(base, true)),
+            _ => return Err(malformed()),
+        };
+        self.has_verb = true;
+        Ok(())
+    }
+}

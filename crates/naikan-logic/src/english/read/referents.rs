@@ -1,0 +1,147 @@
+//! What a pronoun or "the dog" can point back to.
+
+use super::Declined;
+use crate::Term;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Subject,
+    /// "someone", "something" or "people" as a subject: only a pronoun can pick it up.
+    VagueSubject,
+    DirectObject,
+    /// After a preposition, or inside a longer complement.
+    Other,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Referent {
+    /// Nothing for what is only words in a predicate, or is bound by a quantifier that has closed.
+    pub(super) term: Option<Term>,
+    pub(super) role: Role,
+    pub(super) plural: bool,
+    pub(super) person: Option<bool>,
+    /// The head noun, in the singular.
+    pub(super) noun: Option<String>,
+    /// It is one fixed thing, as a name is.
+    pub(super) definite: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Referents(pub(super) Vec<Referent>);
+
+/// The subject form of any third-person pronoun.
+pub(super) fn nominative(pronoun: &str) -> &'static str {
+    match pronoun {
+        "it" | "its" | "itself" => "it",
+        "he" | "him" | "his" | "himself" => "he",
+        "she" | "her" | "herself" => "she",
+        _ => "they",
+    }
+}
+
+impl Referent {
+    fn agrees(&self, pronoun: &str) -> bool {
+        match nominative(pronoun) {
+            "it" => !self.plural && self.person != Some(true),
+            "they" if !pronoun.starts_with("he") => self.plural || self.person != Some(false),
+            _ => !self.plural && self.person != Some(false),
+        }
+    }
+
+    fn is_subject(&self) -> bool {
+        matches!(self.role, Role::Subject | Role::VagueSubject)
+    }
+
+    fn is_name(&self) -> bool {
+        matches!(self.term, Some(Term::Apply(..)))
+    }
+
+    /// Whether a reader might take a subject pronoun for this, and not for `subject`.
+    fn rivals(&self, subject: &Referent, pronoun: &str) -> bool {
+        let quantified = matches!(self.term, Some(Term::Var(_))) && self.role == Role::DirectObject;
+        match (subject.role, nominative(pronoun)) {
+            (Role::VagueSubject, _) => false,
+            (_, "it") => quantified || subject.is_name(),
+            (_, "they") if self.plural => quantified || subject.is_name(),
+            _ if self.is_name() => subject.is_name() && self.role == Role::DirectObject,
+            _ => self.person == Some(true) && (quantified || subject.is_name()),
+        }
+    }
+}
+
+impl Referents {
+    /// Puts the variables from `start` on out of reach.
+    pub(super) fn close(&mut self, start: usize) {
+        self.0[start..]
+            .iter_mut()
+            .filter(|referent| !referent.is_name())
+            .for_each(|r| r.term = None);
+    }
+
+    fn candidates(&self, pronoun: &str, except: Option<&Term>) -> Vec<&Referent> {
+        let mut found: Vec<&Referent> = Vec::new();
+        for referent in self.0.iter().filter(|referent| referent.agrees(pronoun)) {
+            let term = referent.term.as_ref();
+            match found.iter_mut().find(|known| term.is_some() && known.term.as_ref() == term) {
+                _ if term.is_some() && term == except => {}
+                Some(known) if referent.is_subject() => *known = referent,
+                Some(_) => {}
+                None => found.push(referent),
+            }
+        }
+        found
+    }
+
+    /// An earlier subject is preferred. `except` is the subject of an object pronoun's own clause.
+    pub(super) fn pronoun(&self, pronoun: &str, except: Option<&Term>) -> Result<Term, Declined> {
+        let candidates = self.candidates(pronoun, except);
+        let (subjects, others): (Vec<&Referent>, Vec<_>) =
+            candidates.iter().partition(|r| r.is_subject());
+        let chosen = match (&subjects[..], &others[..]) {
+            ([], []) => None,
+            ([], [only]) => Some(only),
+            ([subject], _) if !others.iter().any(|other| other.rivals(subject, pronoun)) => {
+                Some(subject)
+            }
+            _ => {
+                return Err(Declined::Ambiguous(format!(
+                    "\"{pronoun}\" can refer to more than one thing"
+                )));
+            }
+        };
+        chosen.and_then(|referent| referent.term.clone()).ok_or_else(|| unreachable_by(pronoun))
+    }
+
+    /// Checks that "their" or "themselves" can only be `subject`.
+    pub(super) fn own(&self, pronoun: &str, subject: &Term) -> Result<(), Declined> {
+        let mut subjects = self.candidates(pronoun, None);
+        subjects.retain(|referent| referent.is_subject() && referent.term.is_some());
+        match subjects[..] {
+            [only] if only.term.as_ref() == Some(subject) => Ok(()),
+            _ => Err(Declined::Outside(format!(
+                "\"{pronoun}\" need not refer to its own clause's subject"
+            ))),
+        }
+    }
+
+    /// The variable that "the dog" picks up, or nothing if it is new to the sentence.
+    pub(super) fn definite(&self, noun: &str, text: &str) -> Result<Option<Term>, Declined> {
+        let earlier = self.0.iter().filter(|r| !r.definite && r.noun.as_deref() == Some(noun));
+        match earlier.collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [only] => only.term.clone().map(Some).ok_or_else(|| unreachable_by(text)),
+            _ => Err(Declined::Ambiguous(format!("\"{text}\" can refer to more than one thing"))),
+        }
+    }
+
+    /// A name that "he" has picked up is no longer open to "it".
+    pub(super) fn learn(&mut self, term: &Term, pronoun: &str) {
+        for referent in self.0.iter_mut().filter(|r| r.term.as_ref() == Some(term) && !r.plural) {
+            referent.person = Some(nominative(pronoun) != "it");
+        }
+    }
+}
+
+pub(super) fn unreachable_by(words: &str) -> Declined {
+    Declined::Outside(format!("\"{words}\" refers to nothing that the formula can name there"))
+}

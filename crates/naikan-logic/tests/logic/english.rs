@@ -1,0 +1,114 @@
+use naikan_logic::{English, Notation, Statement};
+
+use crate::{assert_fails, formula};
+
+/// Lines of `sentence = formula`.
+fn table(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.trim().split_once(" = "))
+}
+
+#[test]
+fn the_fragment_is_read() {
+    let cases = "
+        All otters are mammals. = ∀x (Otter(x) → Mammal(x))
+        Every otter swims. = ∀x (Otter(x) → Swims(x))
+        Each wolf has a den = ∀x (Wolf(x) → ∃y (Den(y) ∧ Has(x, y)))
+        No mice can fly. = ¬∃x (Mouse(x) ∧ CanFly(x))
+        Some geese aren't grey. = ∃x (Goose(x) ∧ ¬Grey(x))
+        Not all cherries are sweet. = ¬∀x (Cherry(x) → Sweet(x))
+        There is a lake in Peru. = ∃x (Lake(x) ∧ In(x, peru))
+        There are no purple cows. = ¬∃x (Cow(x) ∧ Purple(x))
+        Herons eat frogs. = ∀x (Heron(x) → EatsFrogs(x))
+        Only birds have feathers. = ∀x (HasFeathers(x) → Bird(x))
+        A violin is an instrument. = ∀x (Violin(x) → Instrument(x))
+        A dog barked. = ∃x (Dog(x) ∧ Barked(x))
+        Ana de la Cruz admires the Bank of Japan. = Admires(ana_de_la_cruz, bank_of_japan)
+        James was born in Oslo in 1980. = WasBornInIn(james, oslo, 1980)
+        Ann did not buy a boat. = ¬∃x (Boat(x) ∧ Bought(ann, x))
+        Bo is a former senator. = FormerSenator(bo)
+        Bo needs a unicorn. = NeedsAUnicorn(bo)
+        Every student likes every teacher. = ∀x (Student(x) → ∀y (Teacher(y) → Likes(x, y)))
+        Everyone loves someone. = ∀x (Person(x) → ∃y (Person(y) ∧ Loves(x, y)))
+        All songs that Mia listens to are sad. = ∀x (Song(x) ∧ ListensTo(mia, x) → Sad(x))
+        All clocks made in Bern run fast. = ∀x (Clock(x) ∧ MadeIn(x, bern) → RunsFast(x))
+        No bird without wings flies. = ¬∃x ((Bird(x) ∧ ¬HasWings(x)) ∧ Flies(x))
+        All cats and dogs are pets. = ∀x (Cat(x) ∨ Dog(x) → Pet(x))
+        Ann and Bo speak Thai or Lao. = (Speaks(ann, thai) ∨ Speaks(ann, lao)) ∧ (Speaks(bo, thai) ∨ Speaks(bo, lao))
+        Ann is either a pilot or a nurse. = Pilot(ann) ⊕ Nurse(ann)
+        Ann is either red, blue, or pink. = (Red(ann) ∨ Blue(ann) ∨ Pink(ann)) ∧ ¬(Red(ann) ∧ Blue(ann)) ∧ ¬(Red(ann) ∧ Pink(ann)) ∧ ¬(Blue(ann) ∧ Pink(ann))
+        Ann neither sings nor dances. = ¬(Sings(ann) ∨ Dances(ann))
+        Ann is not a cat or a dog. = ¬(Cat(ann) ∨ Dog(ann))
+        Ann is good at chess and biology. = GoodAtChessAndBiology(ann)
+        Tofu is made and sold in Kobe. = MadeIn(tofu, kobe) ∧ SoldIn(tofu, kobe)
+        All ducks can swim and fly. = ∀x (Duck(x) → CanSwim(x) ∧ CanFly(x))
+        Ann must walk or drive. = MustWalkOrDrive(ann)
+        Ann must not smoke. = MustNotSmoke(ann)
+        If something is unstable, it is kinetic. = ∀x (Unstable(x) → Kinetic(x))
+        If someone sings, then he/she is happy. = ∀x (Person(x) ∧ Sings(x) → Happy(x))
+        If someone is a nurse, they wash their hands. = ∀x (Nurse(x) → WashesTheirHands(x))
+        If someone sings, Bo wakes. = ∃x (Person(x) ∧ Sings(x)) → Wakes(bo)
+        If a farmer owns a donkey, he feeds it. = ∀x ∀y (Farmer(x) ∧ Donkey(y) ∧ Owns(x, y) → Feeds(x, y))
+        Every farmer who owns a donkey feeds it. = ∀x ∀y (Farmer(x) ∧ Donkey(y) ∧ Owns(x, y) → Feeds(x, y))
+        If it rains, the ground is wet. = Rains(it) → Wet(ground)
+        Bo walks unless he is tired. = ¬Tired(bo) → Walks(bo)
+        Bo wins only if Ann loses. = Wins(bo) → Loses(ann)
+        It is not true that some cats bark. = ¬∃x (Cat(x) ∧ Barks(x))
+        All blickets glorp wugs. = ∀x (Blicket(x) → GlorpsWugs(x))
+        No wug is daxy. = ¬∃x (Wug(x) ∧ Daxy(x))";
+    let wrong = table(cases).filter_map(|(sentence, expected)| match English.parse(sentence) {
+        Ok(found) if found.formula().same_as(&formula(expected)) => None,
+        found => Some(format!("{sentence} {:?}", found.map(|found| found.formula().to_string()))),
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_declined_sentence_says_why() {
+    let cases = "
+        All dogs are not wild. = ambiguous: it can mean
+        Ann sings and dances or swims. = ambiguous: it can mean
+        Ann and Bo are friends. = each of the subjects or about them together
+        If a dog chases a cat, it runs. = \"it\" can refer to more than one thing
+        If Ann likes Eve, she sings. = \"she\" can refer to more than one thing
+        Dogs barked. = the bare plural may mean all or some
+        A man is in the garden. = \"a\" may mean every or some
+        Bo does not like some dogs. = inside the negation or outside it
+        If no dog barks, it sleeps. = \"it\" refers to nothing
+        If Bo is tall, Ann likes his hat. = need not refer to its own clause's subject
+        Most birds fly. = no meaning for \"Most\"
+        Two dogs bark. = no meaning for \"Two\"
+        Ann sings because Bo dances. = no meaning for \"because\"
+        All pilots must walk or drive. = ambiguous
+        Ann left when Bo arrived. = tells of a time
+        Is Ann tall? = the character '?'
+        Ann sings. Bo dances. = more than one sentence
+        The of is a. = no subject and verb phrase";
+    let wrong = table(cases).filter_map(|(sentence, words)| match English.parse(sentence) {
+        Err(why) if why.to_string().contains(words) => None,
+        found => Some(format!("{sentence} {:?}", found.map(|found| found.formula().to_string()))),
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+    assert_fails(English.parse(" "), "no words");
+    assert_fails(English.parse(&"very ".repeat(61)), "more than 60 words");
+}
+
+#[test]
+fn formulas_from_elsewhere_are_said() {
+    let cases = "
+        Every owl eats mice. = ∀x (Owl(x) → EatMice(x))
+        No NBA player is an hourly worker. = ¬∃x (NBAPlayer(x) ∧ HourlyWorker(x))
+        Some doctor who lives in New York is rich. = ∃x (Doctor(x) ∧ LiveIn(x, newYork) ∧ Rich(x))
+        Ann is either a student or a teacher. = Student(ann) ⊕ Teacher(ann)
+        Not every bird can fly. = ¬∀x (Bird(x) → CanFly(x))";
+    for (expected, text) in table(cases) {
+        assert_eq!(
+            English.say(&Statement::new(&formula(text)).unwrap()).as_deref(),
+            Some(expected)
+        );
+    }
+    let parsed = Notation::Nltk.parse("all x.(_dog(x) -> (True -> _bark(x)))").unwrap();
+    assert_eq!(English.say(&Statement::new(&parsed).unwrap()).unwrap(), "Every dog barks.");
+    for text in ["∀x ∃y (f(x) = y)", "A → B", "∃x (Dog(x) → Bark(x))"] {
+        assert_eq!(English.say(&Statement::new(&formula(text)).unwrap()), None, "{text}");
+    }
+}
