@@ -80,6 +80,8 @@ pub(super) struct Noun {
     pub(super) singular: String,
     pub(super) plural: String,
     pub(super) said_plural: bool,
+    /// It came with "a" or "every", and not with "no" or "any".
+    pub(super) said_counted: bool,
     pub(super) mass: bool,
     pub(super) person: Option<bool>,
 }
@@ -93,6 +95,7 @@ impl Noun {
             modifiers: modifiers.iter().map(|word| format!("{word} ")).collect(),
             plural: if said_plural { head.into() } else { WORDS.plural(head) },
             said_plural,
+            said_counted: true,
             mass: WORDS.is("mass", &singular) && singular == head,
             person: if device { Some(false) } else { WORDS.is_person(&singular) },
             singular,

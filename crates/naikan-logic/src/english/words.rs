@@ -159,7 +159,7 @@ impl Words {
         let last = last_part(&noun).1;
         if self.is("person", last) {
             Some(true)
-        } else if self.is("noun", last) || self.is("mass", last) {
+        } else if ["noun", "mass", "verb-or-noun"].iter().any(|list| self.is(list, last)) {
             Some(false)
         } else {
             (self.ends_like("person-ending", last) || self.is("nationality", last)).then_some(true)

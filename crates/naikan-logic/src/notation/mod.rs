@@ -20,8 +20,9 @@ pub enum Notation {
     /// FOLIO's and MALLS's: `∀x (Dog(x) → Barks(x))`. `parse` and `to_string` use it.
     ///
     /// Tightest first: `¬` and quantifiers, `∧`, `∨` and `⊕`, `→` (to the right), `↔`. A
-    /// quantifier reaches to the end of its bracket if its variable would otherwise be left free.
-    /// An unbound `x`, `y` or `z`, with any digits, is a free variable; other names are constants.
+    /// quantifier widens its scope if its variable would otherwise be left free, but `∃` not over
+    /// `→`, and neither so as to regroup what comes before it. An unbound `x`, `y` or `z`, with any
+    /// digits, is a free variable; a name that no quantifier has had is a constant.
     Unicode,
     /// NLTK's and ccg2lambda's: `all x.(_dog(x) -> _bark(x))`. [`Lambda`] keeps what is not
     /// first-order. Names that NLTK cannot hold are printed with escapes, and `⊕` as `-(a <-> b)`.

@@ -1,5 +1,7 @@
 //! The notation of FOLIO and MALLS.
 
+use std::collections::HashSet;
+
 use super::tokens::{Cursor, Lexicon, Token};
 use super::{application, degenerate};
 use crate::{Formula, Result, Term};
@@ -40,6 +42,18 @@ fn is_free_variable(name: &str) -> bool {
     name.strip_prefix(['x', 'y', 'z']).is_some_and(|rest| rest.len() < 3 && is_digits(rest))
 }
 
+/// Whether a name looks like negation or arithmetic, as `-Dog`, `x<y` and `x+1` do.
+fn hides_operator(name: &str) -> bool {
+    let signed = name.strip_prefix(['-', '+', '<']);
+    let operands = || name.split(['-', '+']);
+    let arithmetic = operands().count() > 1
+        && operands().any(is_free_variable)
+        && operands().all(|part| is_free_variable(part) || is_digits(part));
+    arithmetic
+        || signed.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+        || signed.unwrap_or(name).contains('<')
+}
+
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -47,7 +61,11 @@ fn is_digits(text: &str) -> bool {
 pub(super) fn parse(text: &str) -> Result<Formula> {
     let text = text.trim_end();
     let text = text.strip_suffix('.').unwrap_or(text);
-    let mut parser = Parser { cursor: Cursor::new(text, &LEXICON)?, bound: Vec::new() };
+    let mut parser = Parser {
+        cursor: Cursor::new(text, &LEXICON)?,
+        bound: Vec::new(),
+        quantified: HashSet::new(),
+    };
     let formula = parser.formula()?;
     parser.cursor.finish()?;
     Ok(formula)
@@ -56,11 +74,22 @@ pub(super) fn parse(text: &str) -> Result<Formula> {
 struct Parser<'a> {
     cursor: Cursor<'a>,
     bound: Vec<&'a str>,
+    /// Every name that a quantifier has had so far. None of them is a constant.
+    quantified: HashSet<&'a str>,
+}
+
+/// The loosest connective over which a quantifier may widen its scope. Going further would regroup
+/// what stands before it.
+#[derive(Clone, Copy)]
+enum Reach {
+    And,
+    Or,
+    Any,
 }
 
 impl<'a> Parser<'a> {
     fn formula(&mut self) -> Result<Formula> {
-        let first = self.unary()?;
+        let first = self.unary(Reach::Any)?;
         self.iff(first)
     }
 
@@ -78,7 +107,7 @@ impl<'a> Parser<'a> {
         if !self.cursor.eat("→") {
             return Ok(left);
         }
-        let next = self.unary()?;
+        let next = self.unary(Reach::Any)?;
         Ok(left.implies(self.nested(|parser| parser.implication(next))?))
     }
 
@@ -86,7 +115,7 @@ impl<'a> Parser<'a> {
         let (mut parts, mut levels) = (vec![self.conjunction(first)?], 0);
         while let &Token::Symbol(symbol @ ("∨" | "⊕")) = self.cursor.peek() {
             self.cursor.advance();
-            let next = self.unary()?;
+            let next = self.unary(Reach::Or)?;
             let next = self.conjunction(next)?;
             if symbol == "∨" {
                 parts.push(next);
@@ -104,7 +133,7 @@ impl<'a> Parser<'a> {
     fn conjunction(&mut self, first: Formula) -> Result<Formula> {
         let mut parts = vec![first];
         while self.cursor.eat("∧") {
-            parts.push(self.unary()?);
+            parts.push(self.unary(Reach::And)?);
         }
         Ok(Formula::and(parts))
     }
@@ -116,13 +145,13 @@ impl<'a> Parser<'a> {
         Ok(parsed)
     }
 
-    fn unary(&mut self) -> Result<Formula> {
+    fn unary(&mut self, reach: Reach) -> Result<Formula> {
         self.nested(|parser| match *parser.cursor.peek() {
-            Token::Symbol("∀" | "∃") => parser.quantified(),
+            Token::Symbol("∀" | "∃") => parser.quantifiers(reach),
             Token::Symbol(symbol @ ("¬" | "(" | "⊤" | "⊥")) => {
                 parser.cursor.advance();
                 match symbol {
-                    "¬" => Ok(!parser.unary()?),
+                    "¬" => Ok(!parser.unary(reach)?),
                     "(" => {
                         let inner = parser.formula()?;
                         parser.cursor.expect(")")?;
@@ -137,18 +166,30 @@ impl<'a> Parser<'a> {
     }
 
     /// A run of quantifiers shares one scope.
-    fn quantified(&mut self) -> Result<Formula> {
+    fn quantifiers(&mut self, reach: Reach) -> Result<Formula> {
         let (outer, mut universal) = (self.bound.len(), Vec::new());
         while let &Token::Symbol(symbol @ ("∀" | "∃")) = self.cursor.peek() {
             self.cursor.enter()?;
             self.cursor.advance();
-            self.bound.push(self.cursor.word("a variable")?);
+            let variable = self.cursor.word("a variable")?.trim_end_matches('.');
+            if variable.is_empty() || variable.contains(['.', '-', '+', '<']) {
+                return Err(self
+                    .cursor
+                    .error(&format!("\"{variable}\" before this is not a variable")));
+            }
+            self.bound.push(variable);
+            self.quantified.insert(variable);
             universal.push(symbol == "∀");
         }
-        let mut body = self.unary()?;
+        let mut body = self.unary(reach)?;
         let (around, own) = self.bound.split_at(outer);
         if own.iter().any(|variable| !around.contains(variable) && self.used_later(variable)) {
-            body = self.iff(body)?;
+            // `∃x Dog(x) → Barks(x)` is a donkey sentence, and does not mean `∃x (… → …)`.
+            body = match reach {
+                Reach::And => self.conjunction(body),
+                Reach::Any if universal.iter().all(|&universal| universal) => self.iff(body),
+                _ => self.disjunction(body),
+            }?;
         }
         self.cursor.leave(universal.len());
         for (variable, universal) in self.bound.drain(outer..).zip(universal).rev() {
@@ -202,8 +243,13 @@ impl<'a> Parser<'a> {
 
     fn term(&mut self) -> Result<Term> {
         let (name, variable) = match self.cursor.peek() {
+            Token::Word(word) if hides_operator(word) => {
+                return Err(self.cursor.error(
+                    "negation is \"¬\", and there is no arithmetic; quote a name like this",
+                ));
+            }
             Token::Word(word) => {
-                ((*word).into(), self.bound.contains(word) || is_free_variable(word))
+                ((*word).into(), self.quantified.contains(word) || is_free_variable(word))
             }
             Token::Quoted(name) => (name.clone(), false),
             _ => return Err(self.cursor.expected("a name")),
@@ -277,7 +323,7 @@ fn term(value: &Term) -> String {
 
 fn name(name: &str) -> String {
     let bare = name.chars().all(in_word) && !name.ends_with('.') && !is_free_variable(name);
-    if bare && !name.is_empty() {
+    if bare && !name.is_empty() && !hides_operator(name) {
         name.into()
     } else {
         format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))

@@ -11,8 +11,10 @@ pub use donkey::Donkey;
 
 use crate::{Error, Formula, Outcome, Prover, Result};
 
-/// The most results that one call may give.
-const MAX_RESULTS: usize = 100_000;
+/// The most subformulas in a formula, and in all the results of one call. Each position where a
+/// rule applies makes a copy.
+const MAX_SIZE: usize = 2_000;
+const MAX_TOTAL: usize = 5_000_000;
 
 type Change = dyn Fn(&Formula) -> Option<Formula> + Send + Sync;
 
@@ -124,7 +126,7 @@ pub struct Rewritten {
 
 /// Every other formula that up to `depth` uses of `rules` reach, each once, the nearest first.
 pub fn rewrite(formula: &Formula, rules: &[Rule], depth: usize) -> Result<Vec<Rewritten>> {
-    formula.check_depth()?;
+    let mut total = size(formula)?;
     let free = formula.free_variables();
     let key = |formula: &Formula| {
         let reserved: BTreeSet<_> = free.union(&formula.free_variables()).copied().collect();
@@ -136,20 +138,31 @@ pub fn rewrite(formula: &Formula, rules: &[Rule], depth: usize) -> Result<Vec<Re
     while let Some(from) = results.get(next).filter(|from| from.rules.len() < depth).cloned() {
         for rule in rules {
             for formula in rule.everywhere(&from.formula)? {
-                formula.check_depth()?;
+                total += size(&formula)?;
+                if total > MAX_TOTAL {
+                    return Err(Error::Limit {
+                        what: "the size of all the rewritten formulas",
+                        limit: MAX_TOTAL,
+                    });
+                }
                 if seen.insert(key(&formula)) {
                     let rules = from.rules.iter().cloned().chain([rule.name.clone()]).collect();
                     results.push(Rewritten { formula, rules });
                 }
             }
         }
-        if results.len() > MAX_RESULTS {
-            return Err(Error::Limit {
-                what: "the number of rewritten formulas",
-                limit: MAX_RESULTS,
-            });
-        }
         next += 1;
     }
     Ok(results.split_off(1))
+}
+
+fn size(formula: &Formula) -> Result<usize> {
+    formula.check_depth()?;
+    let mut size = 0;
+    formula.visit(&mut |_| size += 1);
+    if size > MAX_SIZE {
+        Err(Error::Limit { what: "the size of a formula to rewrite", limit: MAX_SIZE })
+    } else {
+        Ok(size)
+    }
 }

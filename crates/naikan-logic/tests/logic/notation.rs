@@ -43,6 +43,9 @@ fn folio_is_read_as_it_is_written() {
         ("∀x∀y P(x, y) → Q(x)", "∀x ∀y (P(x, y) → Q(x))"),
         ("∀x P(x) → ∃x Q(x)", "(∀x P(x)) → (∃x Q(x))"),
         ("∀x P(x) ∧ (∃x Q(x)) → R(x)", "∀x ((P(x) ∧ (∃y Q(y))) → R(x))"),
+        ("∀x (P(x) ∧ ∃y R(x, y) → Q(y))", "∀x ((P(x) ∧ (∃z R(x, z))) → Q(y))"),
+        ("∃x P(x) ∧ Q(x) → R(x)", "(∃y (P(y) ∧ Q(y))) → R(x)"),
+        ("∀w. P(w)", "∀x P(x)"),
         ("∃x (∀x P(x) → Q(x))", "∃x ((∀y P(y)) → Q(x))"),
         ("∀w (f(w) ≠ \"sprints\" → Low(w, <0.5%))", "∀x (¬(f(x) = sprints) → Low(x, <0.5%))"),
     ] {
@@ -58,6 +61,8 @@ fn an_error_points_at_its_place() {
         (Unicode, "¬WorkAtPool(mary))", "closes nothing at column 18: ¬WorkAtPool(mary)▸)"),
         (Unicode, "∀x (P(x), Q(x))", "expected \")\" but found \",\" at column 9"),
         (Unicode, "P(new york)", "found \"york\" at column 7"),
+        (Unicode, "P(a) -> -Q(a)", "negation is \"¬\""),
+        (Unicode, "∀x P(x+1)", "no arithmetic"),
         (Unicode, "", "expected a formula but found the end"),
         (Unicode, "P(a) & Q", "'&' has no meaning here at column 6"),
         (Nltk, "all x (P(x))", "expected a variable or \".\" but found \"(\""),

@@ -49,6 +49,7 @@ pub(super) fn classes(token: &Token, first: bool) -> Vec<Class> {
     let (key, numeral) = (token.key.as_str(), |c: char| c.is_ascii_digit() || ",.%$-–".contains(c));
     if key.contains(|c: char| c.is_ascii_digit()) && key.chars().all(numeral) {
         classes.add("number", 0);
+        classes.add("numeral", 0);
     } else if token.is_proper(first) || key == "&" {
         classes.proper(key);
     } else if token.text == lower {

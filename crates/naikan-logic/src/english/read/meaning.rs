@@ -1,11 +1,10 @@
-//! Turns a derivation's lambda term into a formula. This settles what depends on context: whether
-//! an indefinite is universal, and what a pronoun refers to.
+//! Turns a derivation's lambda term into a formula. This settles what depends on context: how
+//! far a quantifier reaches, and what a pronoun refers to.
 
 use super::Declined;
 use super::referents::{Referent, Referents, Role, unreachable_by};
 use super::tidy::{conjunction, lift, without_idle_person};
-use crate::english::gloss::{Gloss, Glossary, Named, PERSON, Piece, Verb};
-use crate::english::words::WORDS;
+use crate::english::gloss::{Gloss, Glossary, Named, PERSON};
 use crate::lambda::{Binder, Connective, Node};
 use crate::variables::variable_name;
 use crate::{Formula, Lambda, Reading, Statement, Term};
@@ -20,11 +19,11 @@ pub(super) struct Context {
     pub(super) negated: bool,
     pub(super) under_negation: bool,
     /// In an "if" clause or a universal's restriction.
-    in_condition: bool,
-    in_consequent: bool,
+    pub(super) in_condition: bool,
+    pub(super) in_consequent: bool,
     variables: usize,
     /// Bare plurals in a condition, which make sense only if a pronoun picks them up.
-    bare_plurals: Vec<String>,
+    pub(super) bare_plurals: Vec<String>,
     donkey: bool,
 }
 
@@ -32,7 +31,7 @@ pub(super) fn malformed() -> Declined {
     Declined::Outside("the grammar gives it a meaning that is not a formula".into())
 }
 
-fn ambiguous<T>(why: &str) -> Result<T, Declined> {
+pub(super) fn ambiguous<T>(why: &str) -> Result<T, Declined> {
     Err(Declined::Ambiguous(why.into()))
 }
 
@@ -90,7 +89,10 @@ impl Context {
             }
             (Node::Name(name), [inner]) if name == "each_of" => {
                 let formula = self.formula(inner)?;
-                if self.under_negation
+                let mut shared = false;
+                formula.visit(&mut |part| shared |= matches!(part, Formula::Exists(..)));
+                if shared
+                    || self.under_negation
                     || self.glosses(&formula).any(|gloss| gloss.has_word_of("collective"))
                 {
                     return ambiguous(
@@ -122,7 +124,7 @@ impl Context {
         formula
     }
 
-    fn glosses<'a>(&'a self, formula: &'a Formula) -> impl Iterator<Item = &'a Gloss> {
+    pub(super) fn glosses<'a>(&'a self, formula: &'a Formula) -> impl Iterator<Item = &'a Gloss> {
         formula.predicates().into_iter().filter_map(|(name, _)| self.glossary.predicates.get(name))
     }
 
@@ -168,6 +170,9 @@ impl Context {
     /// "Either … or" says that exactly one holds, as FOLIO has it.
     fn one_of(&mut self, term: &Lambda) -> Result<Formula, Declined> {
         let Node::Join(Connective::Or, parts) = term.node() else { return Err(malformed()) };
+        if self.negated {
+            return ambiguous("\"not either\" may mean neither, or not exactly one");
+        }
         let (mut waiting, mut options): (Vec<_>, Vec<_>) =
             (parts.iter().rev().collect(), Vec::new());
         while let Some(part) = waiting.pop() {
@@ -233,6 +238,7 @@ impl Context {
             role,
             plural,
             person: None,
+            gender: None,
             noun: None,
             definite: false,
         });
@@ -272,62 +278,5 @@ impl Context {
         if referent.role == Role::Subject && (noun.is_none() || name == PERSON) {
             referent.role = Role::VagueSubject;
         }
-    }
-
-    fn is_universal(
-        &mut self,
-        kind: &str,
-        variable: &str,
-        restriction: &Formula,
-        scope: &Formula,
-    ) -> Result<bool, Declined> {
-        let vague = matches!(restriction, Formula::Bool(_))
-            || matches!(restriction, Formula::Atom(name, _) if name == PERSON);
-        let ruled = matches!(scope, Formula::Xor(..) | Formula::Implies(..) | Formula::Iff(..));
-        let mut verbs = Vec::new();
-        scope.visit(&mut |formula| match formula {
-            Formula::Atom(name, terms) if terms[0] == Term::Var(variable.into()) => {
-                verbs.extend(self.glossary.predicates.get(name))
-            }
-            _ => {}
-        });
-        let episodic = verbs.iter().any(|gloss| gloss.is_episodic());
-        let located = |gloss: &&Gloss| matches!((&gloss.verb, gloss.rest.first()), (Verb::Be { .. }, Some(Piece::Word(word))) if WORDS.is("preposition", word));
-        let defining = |gloss: &&Gloss| match &gloss.verb {
-            Verb::Modal(modal) => modal != "will",
-            verb => *verb == Verb::Be { past: false } && !located(gloss),
-        };
-        Ok(match kind {
-            "every_subject" | "every_object" => true,
-            "some_object" if self.under_negation => {
-                return ambiguous("\"some\" may be inside the negation or outside it");
-            }
-            "any_object" if !self.under_negation && !self.in_condition => {
-                return ambiguous("\"any\" may mean every or some");
-            }
-            "some_subject" if vague && ruled && !self.in_condition && !self.under_negation => {
-                return ambiguous("\"someone\" or \"something\" may mean any here");
-            }
-            "any_subject" => !self.in_condition && !self.under_negation,
-            "a_subject" if self.in_condition || (episodic && !ruled) => false,
-            "a_subject" if self.in_consequent || self.under_negation => {
-                return ambiguous("\"a\" may mean every or some");
-            }
-            "a_subject"
-                if ruled || restriction.conjuncts().len() > 1 || verbs.iter().all(defining) =>
-            {
-                true
-            }
-            "a_subject" => return ambiguous("\"a\" may mean every or some"),
-            "bare_subject" if self.in_condition => {
-                self.bare_plurals.push(variable.into());
-                false
-            }
-            "bare_subject" if !ruled && (episodic || (vague && verbs.iter().any(located))) => {
-                return ambiguous("the bare plural may mean all or some");
-            }
-            "bare_subject" => true,
-            _ => false,
-        })
     }
 }

@@ -4,6 +4,7 @@
 mod category;
 mod chart;
 mod classes;
+mod force;
 mod grammar;
 mod meaning;
 mod phrase;

@@ -99,7 +99,7 @@ impl Context {
             return Ok(term);
         }
         let description = match &string[..] {
-            [Item::Mark("definite", inner)] => inner,
+            [Item::Mark("definite", inner), ..] => inner,
             other => other,
         };
         let noun = noun(description)?;
@@ -115,17 +115,26 @@ impl Context {
             }
         }
         let name = constant_name(&text);
+        let first = name.split('_').next().filter(|_| noun.is_none() && !text.starts_with("the "));
+        let gender =
+            ["he", "she"].into_iter().find(|list| first.is_some_and(|first| WORDS.is(list, first)));
+        if words(&string)?.iter().any(|word| WORDS.is("quantifier", word)) {
+            return Err(Declined::Outside(format!(
+                "the description \"{text}\" holds a quantifier"
+            )));
+        }
         let named = self.glossary.constants.entry(name.clone());
         named.or_insert(Named { text, plural, pronoun: None }).plural |= plural;
         let term = Term::constant(name);
         let known = self.referents.0.iter().find(|referent| referent.term.as_ref() == Some(&term));
         let person = known.map_or(noun.as_ref().and_then(|noun| noun.person), |known| known.person);
-        let noun = noun.map(|noun| noun.singular);
+        let (person, noun) = (person.or(gender.map(|_| true)), noun.map(|noun| noun.singular));
         self.referents.0.push(Referent {
             term: Some(term.clone()),
             role,
             plural,
             person,
+            gender,
             noun,
             definite: true,
         });
@@ -159,13 +168,19 @@ impl Context {
         }
     }
 
-    /// Whether the first word after the auxiliaries is one like "rains".
+    /// Whether it is all a word like "rains", with its auxiliaries.
     pub(super) fn is_weather(clause: &Lambda) -> bool {
-        let mut found = false;
+        let mut words = Vec::new();
         clause.visit(&mut |node| {
-            found |= matches!(node, Node::Name(word) if word.strip_prefix('\'').is_some_and(|w| WORDS.is("weather", w)));
+            if let Node::Name(name) = node {
+                words.extend(name.strip_prefix('\'').map(str::to_lowercase));
+            }
         });
-        found
+        words.retain(|word| {
+            !["is", "was", "be", "been", "does", "did", "will", "has", "today", "tomorrow"]
+                .contains(&&**word)
+        });
+        !words.is_empty() && words.iter().all(|word| WORDS.is("weather", word))
     }
 
     pub(super) fn atom(&mut self, string: &Lambda, subject: &Lambda) -> Result<Formula, Declined> {
@@ -237,6 +252,7 @@ impl Context {
                     role: Role::Other,
                     plural,
                     person,
+                    gender: None,
                     noun,
                     definite,
                 });
@@ -256,6 +272,7 @@ impl Context {
             "noun" => {
                 let mut noun = noun(inner)?.ok_or_else(malformed)?;
                 noun.mass = draft.counted.map_or(noun.mass, |counted| !counted);
+                noun.said_counted = draft.counted == Some(true);
                 // "is Windows"
                 if draft.singular && noun.said_plural {
                     (noun.singular, noun.mass) = (noun.plural.clone(), true);

@@ -20,6 +20,8 @@ pub(super) struct Referent {
     pub(super) role: Role,
     pub(super) plural: bool,
     pub(super) person: Option<bool>,
+    /// "he" or "she", for a listed first name.
+    pub(super) gender: Option<&'static str>,
     /// The head noun, in the singular.
     pub(super) noun: Option<String>,
     /// It is one fixed thing, as a name is.
@@ -44,7 +46,12 @@ impl Referent {
         match nominative(pronoun) {
             "it" => !self.plural && self.person != Some(true),
             "they" if !pronoun.starts_with("he") => self.plural || self.person != Some(false),
-            _ => !self.plural && self.person != Some(false),
+            "they" => !self.plural && self.person != Some(false),
+            gender => {
+                !self.plural
+                    && self.person != Some(false)
+                    && self.gender.is_none_or(|own| own == gender)
+            }
         }
     }
 
@@ -60,9 +67,12 @@ impl Referent {
     fn rivals(&self, subject: &Referent, pronoun: &str) -> bool {
         let quantified = matches!(self.term, Some(Term::Var(_))) && self.role == Role::DirectObject;
         match (subject.role, nominative(pronoun)) {
+            (_, "he" | "she") if self.is_name() && self.person == Some(true) => true,
             (Role::VagueSubject, _) => false,
             (_, "it") => quantified || subject.is_name(),
             (_, "they") if self.plural => quantified || subject.is_name(),
+            // A name that agrees outright is not put in doubt by one that merely might.
+            (_, "he" | "she") if subject.gender.is_some() && self.person.is_none() => false,
             _ if self.is_name() => subject.is_name() && self.role == Role::DirectObject,
             _ => self.person == Some(true) && (quantified || subject.is_name()),
         }

@@ -9,7 +9,7 @@ use super::gloss::{Gloss, Glossary};
 use super::words::capitalised;
 use crate::Formula::{self, All, And, Atom, Exists, Iff, Implies, Not, Or, Xor};
 use crate::{Statement, Term};
-use noun_phrase::Description;
+use noun_phrase::{Description, is_person};
 
 /// How a subject shows in the words that agree with it.
 #[derive(Clone, Copy)]
@@ -145,7 +145,7 @@ impl<'a> Writer<'a> {
             _ if subject_of(formula).is_some() && !self.quantifies_subject(formula) => {
                 return self.clause(formula);
             }
-            And(_) => " and ",
+            And(_) => ", and ",
             Or(_) | Xor(..) => " or ",
             _ => return self.clause(formula),
         };
@@ -232,7 +232,7 @@ impl<'a> Writer<'a> {
 
     fn universal(&mut self, formula: &Formula, not: Option<&str>) -> Option<String> {
         let (variable, restriction, scope) = self.conditional_parts(formula)?;
-        let unrestricted = restriction == Formula::Bool(true);
+        let unrestricted = restriction == Formula::Bool(true) || is_person(&restriction);
         match (&scope, not) {
             (Not(inner), None) if unrestricted => {
                 self.quantified("no", &variable, &restriction, inner)
@@ -275,7 +275,7 @@ impl<'a> Writer<'a> {
         scope: &Formula,
     ) -> Option<String> {
         let term = Term::Var(variable.into());
-        let mut described = self.describe(restriction, &term)?;
+        let mut described = self.describe(restriction, &term).filter(|_| !is_person(scope))?;
         described.person |= self.only_people(scope, determiner != "some" && determiner != "no");
         let scope_plural = self
             .gloss(scope)

@@ -28,6 +28,10 @@ impl Description<'_> {
         self.head.as_ref().is_some_and(|head| head.2.said_plural && !head.2.mass)
     }
 
+    pub(super) fn said_counted(&self) -> bool {
+        self.head.as_ref().is_some_and(|head| head.2.said_counted)
+    }
+
     /// "dog" becomes "thing that is a dog".
     pub(super) fn demote_noun(&mut self) {
         if let Some(head) = self.head.take().filter(|head| !is_person(&head.0)) {

@@ -1,0 +1,88 @@
+//! Whether a noun phrase means every or some. For "a dog", "dogs" and "any dog" that depends on the
+//! rest of the sentence.
+
+use super::Declined;
+use super::meaning::{Context, ambiguous};
+use crate::english::gloss::{Gloss, PERSON, Piece, Verb};
+use crate::english::words::WORDS;
+use crate::{Formula, Term};
+
+/// "is in the garden", "is missing"
+fn is_passing(gloss: &Gloss) -> bool {
+    let word = |word: &str| WORDS.is("preposition", word) || WORDS.is("passing", word);
+    matches!((&gloss.verb, gloss.rest.first()), (Verb::Be { .. }, Some(Piece::Word(first))) if word(first))
+}
+
+fn is_defining(gloss: &Gloss) -> bool {
+    match &gloss.verb {
+        Verb::Modal(modal) => modal != "will",
+        verb => *verb == Verb::Be { past: false },
+    }
+}
+
+impl Context {
+    /// `kind` is the grammar's name for the quantifier.
+    pub(super) fn is_universal(
+        &mut self,
+        kind: &str,
+        variable: &str,
+        restriction: &Formula,
+        scope: &Formula,
+    ) -> Result<bool, Declined> {
+        let vague = restriction.predicates().iter().all(|symbol| symbol.0 == PERSON);
+        let conditional = matches!(scope, Formula::Implies(..) | Formula::Iff(..));
+        let ruled = conditional || matches!(scope, Formula::Xor(..));
+        let mut verbs = Vec::new();
+        scope.visit(&mut |formula| match formula {
+            Formula::Atom(name, terms) if terms[0] == Term::Var(variable.into()) => {
+                verbs.extend(self.glossary.predicates.get(name))
+            }
+            _ => {}
+        });
+        let episodic = !ruled && verbs.iter().any(|gloss| gloss.is_episodic());
+        let passing = !ruled && verbs.iter().any(|gloss| is_passing(gloss));
+        // "A student who studies passes", and not "A man who lives in Paris loves Mary".
+        let has_clause =
+            self.glosses(restriction).any(|gloss| gloss.side.is_none() && gloss.noun().is_none());
+        let general = ruled
+            || verbs.iter().all(|gloss| is_defining(gloss))
+            || (has_clause && scope.functions().is_empty());
+        let nouns = || self.glosses(restriction).filter(|gloss| gloss.noun().is_some());
+        let of_kinds = nouns()
+            .chain(verbs.iter().copied())
+            .any(|gloss| gloss.words().first().is_some_and(|word| WORDS.is("of-kinds", word)));
+        let quantifies = nouns().any(|gloss| gloss.has_word_of("quantifier"));
+        let embedded = self.in_condition || self.under_negation;
+        let universal = match kind {
+            "every_subject" | "every_object" => true,
+            "some_object" if self.under_negation => {
+                return ambiguous("\"some\" may be inside the negation or outside it");
+            }
+            "any_object" if !embedded => return ambiguous("\"any\" may mean every or some"),
+            "some_subject" if vague && ruled && !embedded => {
+                return ambiguous("\"someone\" or \"something\" may mean any here");
+            }
+            "any_subject" => !embedded,
+            "a_subject" if self.in_condition || episodic => false,
+            "a_subject" if general && !passing && !self.in_consequent && !self.under_negation => {
+                true
+            }
+            "a_subject" => return ambiguous("\"a\" may mean every or some"),
+            "bare_subject" if self.in_condition => {
+                self.bare_plurals.push(variable.into());
+                false
+            }
+            "bare_subject" if episodic || passing || of_kinds => {
+                return ambiguous("the bare plural may mean all or some, or the kind");
+            }
+            "bare_subject" => true,
+            _ => false,
+        };
+        if !universal && (conditional || quantifies) {
+            return ambiguous(
+                "a condition or a second quantifier may be inside \"some\" or \"no\", or outside it",
+            );
+        }
+        Ok(universal)
+    }
+}
