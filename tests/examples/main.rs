@@ -2,5 +2,7 @@
 
 mod ambiguity;
 mod common;
+mod dual_task;
 mod hierarchy;
+mod logic_and_stats;
 mod tools;

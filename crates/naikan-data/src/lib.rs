@@ -17,6 +17,7 @@ pub mod blocks;
 mod error;
 mod hierarchy;
 mod public;
+pub mod sentences;
 
 pub use error::{Error, Result};
 pub use hierarchy::{Domain, Hierarchy, Relation, Released, Triple};

@@ -84,9 +84,7 @@ impl Store {
         key: &Key,
         compute: impl FnOnce() -> std::result::Result<Bundle, E>,
     ) -> std::result::Result<Bundle, E> {
-        let hash = key.hash.clone().map_err(|problem| Error::content(&self.folder, problem))?;
-        let name = format!("{:x}", hash.finalize());
-        let path = self.folder.join(key.kind).join(format!("{name}.safetensors"));
+        let (name, path) = self.entry(key)?;
         if path.exists() {
             match read(&path, &name) {
                 Ok(bundle) => {
@@ -101,6 +99,18 @@ impl Store {
         bundle.save(&path, FORMAT)?;
         self.computed.fetch_add(1, Ordering::Relaxed);
         Ok(bundle)
+    }
+
+    /// Whether it has a sound entry for `key`.
+    pub fn has(&self, key: &Key) -> bool {
+        self.entry(key).is_ok_and(|(name, path)| read(&path, &name).is_ok())
+    }
+
+    fn entry(&self, key: &Key) -> Result<(String, PathBuf)> {
+        let hash = key.hash.clone().map_err(|problem| Error::content(&self.folder, problem))?;
+        let name = format!("{:x}", hash.finalize());
+        let path = self.folder.join(key.kind).join(format!("{name}.safetensors"));
+        Ok((name, path))
     }
 
     /// Where it is.

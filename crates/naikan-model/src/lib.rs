@@ -31,6 +31,7 @@
 //! A tensor cannot be shared between threads, so one thread owns a model; libtorch spreads each
 //! operation over the cores.
 
+mod assistant;
 mod checkpoint;
 mod config;
 mod decoder;
@@ -42,6 +43,7 @@ mod run;
 mod tensors;
 mod text;
 
+pub use assistant::Assistant;
 pub use checkpoint::Checkpoint;
 pub use config::Architecture;
 pub use device::{Devices, Dtype, Placement, set_threads};

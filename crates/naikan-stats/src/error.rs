@@ -22,4 +22,10 @@ pub enum Error {
     Shares { shares: Vec<f64> },
     #[error("the statistic is undefined in more than a twentieth of the resamples")]
     Unstable,
+    #[error("the formula: {0}")]
+    Formula(String),
+    #[error("column `{name}`: {problem}")]
+    Column { name: String, problem: String },
+    #[error("{0}")]
+    Model(String),
 }

@@ -2,6 +2,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// The normal quantile for a 95% interval.
+pub(crate) const Z: f64 = 1.959_963_984_540_054;
+
 /// The ends of a confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
@@ -14,7 +17,6 @@ pub struct Interval {
 /// Wilson's 95% interval for a rate seen in `count` independent trials. Unlike a bootstrap, it
 /// keeps its width when there are few trials or they all agree.
 pub fn wilson(rate: f64, count: usize) -> Result<Interval> {
-    const Z: f64 = 1.959_963_984_540_054;
     if count == 0 {
         return Err(Error::Empty);
     } else if !(0.0..=1.0).contains(&rate) {

@@ -12,13 +12,16 @@
 //! ```
 
 mod bootstrap;
+mod detection;
 mod error;
 mod groups;
 mod interval;
 mod metrics;
+pub mod mixed;
 mod split;
 
 pub use bootstrap::Bootstrap;
+pub use detection::Detection;
 pub use error::{Error, Result};
 pub use groups::{group_indices, mean, mean_over_groups, rate};
 pub use interval::{Interval, wilson};

@@ -13,6 +13,8 @@ pub enum Error {
     #[error("{path} would be overwritten with something else; give another --out, or --overwrite")]
     WouldOverwrite { path: PathBuf },
     #[error(transparent)]
+    Chat(#[from] naikan_chat::Error),
+    #[error(transparent)]
     Data(#[from] naikan_data::Error),
     #[error(transparent)]
     Io(#[from] naikan_io::Error),

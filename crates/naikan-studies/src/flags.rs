@@ -2,7 +2,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use naikan_data::PublicSet;
-use naikan_io::{cache_folder, note};
+use naikan_io::{Store, cache_folder, note};
 use naikan_model::{ChatOptions, Checkpoint, Devices, Dtype, Model, Placement, Prompt, PromptFile};
 use serde::{Deserialize, Serialize};
 
@@ -124,6 +124,12 @@ pub struct StudyFlags {
     /// Print the settings and the work ahead, and load no model
     #[arg(long)]
     pub dry_run: bool,
+}
+
+impl StudyFlags {
+    pub(crate) fn open_store(&self) -> Result<Store> {
+        Ok(Store::open(self.store.clone().unwrap_or_else(|| cache_folder().join("store")))?)
+    }
 }
 
 /// The count that `--name` gives, or else `default`.

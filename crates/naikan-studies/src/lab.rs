@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::fmt;
 
-use naikan_io::{Bundle, Key, Store, cache_folder, note};
+use naikan_io::{Bundle, Key, Store, note};
 use naikan_model::{Checkpoint, Model, Placement, Prompt};
 use serde::{Deserialize, Serialize};
 
@@ -33,12 +33,12 @@ pub struct ModelInfo {
 impl ModelInfo {
     /// A short name for the run at `index` in a comparison.
     pub(crate) fn label(&self, index: usize) -> String {
-        format!(
-            "{}. {}",
-            index + 1,
-            self.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
-        )
+        run_label(&self.name, index)
     }
+}
+
+pub(crate) fn run_label(model: &str, index: usize) -> String {
+    format!("{}. {}", index + 1, model.trim_end_matches('/').rsplit('/').next().unwrap_or_default())
 }
 
 impl fmt::Display for ModelInfo {
@@ -62,8 +62,7 @@ pub(crate) struct Lab {
 impl Lab {
     pub(crate) fn open(name: &str, flags: &StudyFlags) -> Result<Self> {
         flags.model.limit_threads();
-        let store =
-            Store::open(flags.store.clone().unwrap_or_else(|| cache_folder().join("store")))?;
+        let store = flags.open_store()?;
         let (checkpoint, placement) = (Checkpoint::open(name)?, flags.model.placement());
         let architecture = checkpoint.architecture();
         let (devices, dtype) = placement.resolve(architecture)?;

@@ -15,14 +15,20 @@
 
 pub mod ambiguity;
 mod compare;
+pub mod dual_task;
 mod error;
+mod estimate;
 mod flags;
 pub mod hierarchy;
 mod lab;
 mod output;
 mod random;
+mod respondent;
+mod template;
 
 pub use compare::compare;
 pub use error::{Error, Result};
+pub use estimate::Estimate;
 pub use flags::{DEFAULT_MODEL, ModelFlags, Preset, PromptFlags, StudyFlags};
 pub use lab::ModelInfo;
+pub use respondent::ServerFlags;

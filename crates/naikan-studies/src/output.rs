@@ -125,3 +125,8 @@ pub(crate) fn summary(lines: &[String], tables: &[Table]) -> String {
     let tables = tables.iter().filter(|table| !table.is_empty()).map(|table| format!("\n{table}"));
     lines.iter().map(|line| format!("{line}\n")).chain(tables).collect()
 }
+
+/// A run's summary, and where its report is.
+pub(crate) fn with_report(summary: &str, folder: &Path) -> String {
+    format!("{summary}\nReport: {}", folder.join("report.html").display())
+}

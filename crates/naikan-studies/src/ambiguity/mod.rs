@@ -22,17 +22,17 @@ pub use condition::{Condition, Position};
 use naikan_report::Table;
 pub(crate) use results::FORMAT;
 pub use results::{
-    Best, Counts, DataInfo, Estimate, ItemRow, Point, Probing, Replies, ReplyRow, Results, Sample,
-    Steered, Threshold,
+    Best, Counts, DataInfo, ItemRow, Point, Probing, Replies, ReplyRow, Results, Sample, Steered,
+    Threshold,
 };
 use serde_json::json;
 pub use settings::{Flags, Settings, Split};
 
 use crate::lab::Lab;
 use crate::output::{Output, RESULTS, to_json};
-use crate::{Result, StudyFlags};
+use crate::template::Template;
+use crate::{Estimate, Result, StudyFlags};
 use data::Data;
-use prompts::Template;
 use states::States;
 
 /// The study with its settings resolved and its data read. No model has been touched yet.
@@ -57,10 +57,9 @@ impl Study {
         let settings = Settings::new(flags)?;
         let data = Data::new(flags, &settings)?;
         let template = Template::new(&settings.template)?;
-        settings
-            .conditions
-            .iter()
-            .try_for_each(|&condition| template.messages(condition, &data.games[0]).map(drop))?;
+        settings.conditions.iter().try_for_each(|&condition| {
+            prompts::messages(&template, condition, &data.games[0]).map(drop)
+        })?;
         drop(template);
         Ok(Self { settings, data, flags: flags.study.clone() })
     }
@@ -158,5 +157,5 @@ pub fn command(flags: &Flags) -> Result<String> {
         return study.plan();
     }
     let (results, folder) = study.run_and_save()?;
-    Ok(format!("{}\nReport: {}", report::summary(&results), folder.join("report.html").display()))
+    Ok(crate::output::with_report(&report::summary(&results), &folder))
 }

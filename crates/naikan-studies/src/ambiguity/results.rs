@@ -7,11 +7,10 @@ use naikan_data::blocks::{Answer, Game, Part};
 use naikan_io::Format;
 use naikan_model::Decode;
 use naikan_probe::Probe;
-use naikan_stats::Interval;
 use serde::{Deserialize, Serialize};
 
 use super::{Condition, Position, Settings};
-use crate::{ModelInfo, Result};
+use crate::{Estimate, ModelInfo, Result};
 
 pub(crate) const FORMAT: Format = Format { kind: "ambiguity results", version: 1 };
 
@@ -136,16 +135,6 @@ impl Counts {
     pub fn total(&self) -> usize {
         self.clear.iter().chain(&self.ambiguous).sum()
     }
-}
-
-/// A score with its 95% interval, by bootstrap over the split's groups.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Estimate {
-    /// The score.
-    pub value: f64,
-    /// `None` if there are too few groups.
-    pub interval: Option<Interval>,
 }
 
 /// What one condition's replies come to. The counts are over all of them, test or not.

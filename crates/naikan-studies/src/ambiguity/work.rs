@@ -35,7 +35,8 @@ impl Context<'_> {
         games
             .iter()
             .map(|&game| {
-                self.template.text(
+                super::prompts::text(
+                    &self.template,
                     self.lab.checkpoint.tokenizer()?,
                     condition,
                     &self.data.games[game],

@@ -159,5 +159,5 @@ pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
         return study.plan();
     }
     let (results, folder) = study.run_and_save()?;
-    Ok(format!("{}\nReport: {}", report::summary(&results), folder.join("report.html").display()))
+    Ok(crate::output::with_report(&report::summary(&results), &folder))
 }

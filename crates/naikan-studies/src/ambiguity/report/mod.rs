@@ -13,11 +13,7 @@ use super::settings::TEMPLATE;
 use super::{Estimate, Probing, Results, Sample, Split};
 
 pub(super) fn cell(estimate: Option<Estimate>) -> Cell {
-    estimate
-        .map(|Estimate { value, interval }| {
-            interval.map_or(value.into(), |ends| Cell::estimate(value, ends.low, ends.high))
-        })
-        .into()
+    estimate.into()
 }
 
 fn title(probing: &Probing) -> String {

@@ -1,0 +1,157 @@
+use std::fmt;
+use std::str::FromStr;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// A kind of sum, written `3x2` for two addends of three digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Sums {
+    digits: u32,
+    addends: usize,
+}
+
+impl Sums {
+    /// The paper's four.
+    pub const PAPER: [Self; 4] = [
+        Self { digits: 1, addends: 2 },
+        Self { digits: 1, addends: 3 },
+        Self { digits: 3, addends: 2 },
+        Self { digits: 3, addends: 3 },
+    ];
+
+    /// Up to 18 digits, and up to 7 addends, the most that fit between 17 words.
+    pub fn new(digits: u32, addends: usize) -> Result<Self> {
+        if !(1..=18).contains(&digits) || !(2..=7).contains(&addends) {
+            return Err(Error::invalid(
+                format!("{digits}x{addends}"),
+                "sums have 1 to 18 digits and 2 to 7 addends",
+            ));
+        }
+        Ok(Self { digits, addends })
+    }
+
+    /// In each addend.
+    pub fn digits(self) -> u32 {
+        self.digits
+    }
+
+    /// In each sum.
+    pub fn addends(self) -> usize {
+        self.addends
+    }
+}
+
+impl FromStr for Sums {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers =
+            text.split_once('x').and_then(|(a, b)| Some((a.parse().ok()?, b.parse().ok()?)));
+        let (digits, addends) = numbers
+            .ok_or_else(|| Error::invalid(text, "write sums as DIGITSxADDENDS, such as 3x2"))?;
+        Self::new(digits, addends)
+    }
+}
+
+impl fmt::Display for Sums {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}x{}", self.digits, self.addends)
+    }
+}
+
+impl TryFrom<String> for Sums {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Sums> for String {
+    fn from(sums: Sums) -> Self {
+        sums.to_string()
+    }
+}
+
+/// A sum that ends before its sentence does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Sum {
+    /// Such as `x1`.
+    pub name: String,
+    /// What is added.
+    pub addends: Vec<u64>,
+    /// The right answer.
+    pub total: u64,
+}
+
+/// A sentence with one token of arithmetic after each word but the last.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Interleaved {
+    /// Such as "The 7 owl + saw 1 the = mouse x1 run."
+    pub text: String,
+    /// Without the one that is cut off.
+    pub sums: Vec<Sum>,
+}
+
+impl Interleaved {
+    /// Interleaves sums of `addends` numbers each, drawn from `number`.
+    pub fn new(sentence: &str, addends: usize, mut number: impl FnMut() -> u64) -> Self {
+        let (mut tokens, mut sums, mut current) = (Vec::new(), Vec::<Sum>::new(), Vec::new());
+        for (at, word) in sentence.split_whitespace().enumerate() {
+            match at.checked_sub(1).map(|gap| gap % (2 * addends + 1)) {
+                None => {}
+                Some(place) if place == 2 * addends => {
+                    let (name, addends) =
+                        (format!("x{}", sums.len() + 1), std::mem::take(&mut current));
+                    tokens.push(name.clone());
+                    sums.push(Sum {
+                        name,
+                        total: addends.iter().fold(0, |sum, &n| u64::saturating_add(sum, n)),
+                        addends,
+                    });
+                }
+                Some(place) if place + 1 == 2 * addends => tokens.push("=".into()),
+                Some(place) if place % 2 == 1 => tokens.push("+".into()),
+                Some(_) => {
+                    current.push(number());
+                    tokens.push(current[current.len() - 1].to_string());
+                }
+            }
+            tokens.push(word.into());
+        }
+        Self { text: tokens.join(" "), sums }
+    }
+
+    /// With numbers that depend only on the sentence, the kind of sum and the seed.
+    pub fn random(sentence: &str, sums: Sums, seed: u64) -> Self {
+        let digest = naikan_io::sha256(format!("{seed} {sums} {sentence}"));
+        let mut rng = ChaCha8Rng::from_seed(std::array::from_fn(|at| digest.as_bytes()[at]));
+        let least = 10u64.pow(sums.digits - 1);
+        Self::new(sentence, sums.addends, || rng.random_range(least..10 * least))
+    }
+
+    /// Reads back such a text, whose sums may have any names.
+    pub(super) fn parse(text: &str, kind: Sums) -> Option<Self> {
+        let tokens: Vec<_> = text.split_whitespace().collect();
+        let arithmetic: Vec<_> = tokens.iter().copied().skip(1).step_by(2).collect();
+        let sum = |tokens: &[&str]| {
+            let (name, rest) = tokens.split_last()?;
+            let signs = rest.iter().skip(1).step_by(2).copied().collect::<String>();
+            let number =
+                |token: &&str| token.parse().ok().filter(|_| token.len() == kind.digits as usize);
+            let addends = rest.iter().step_by(2).map(number).collect::<Option<Vec<u64>>>()?;
+            let sound = name.starts_with('x') && signs == "+".repeat(kind.addends - 1) + "=";
+            sound.then(|| Sum { name: (*name).into(), total: addends.iter().sum(), addends })
+        };
+        let sums =
+            arithmetic.chunks_exact(2 * kind.addends + 1).map(sum).collect::<Option<Vec<_>>>()?;
+        (!sums.is_empty()).then(|| Self { text: tokens.join(" "), sums })
+    }
+}

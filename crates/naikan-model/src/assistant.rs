@@ -1,0 +1,121 @@
+use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Turn, Usage};
+
+use crate::{
+    At, ChatOptions, Decode, Edit, Error, Message, Model, Prompt, Result, Run, Site, Stop, Text,
+};
+
+/// The span from the first token to the end of the system message.
+const FRAME: &str = "frame";
+
+/// A model as a [`Chat`], through its chat template and with its thinking mode off.
+#[derive(Debug, Clone, Copy)]
+pub struct Assistant<'a> {
+    model: &'a Model,
+    window: Option<usize>,
+}
+
+impl From<&Turn> for Message {
+    fn from(turn: &Turn) -> Self {
+        message(turn.role, turn.content.as_str().into())
+    }
+}
+
+fn message(role: Role, content: Text) -> Message {
+    match role {
+        Role::System => Message::system(content),
+        Role::User => Message::user(content),
+        Role::Assistant => Message::assistant(content),
+    }
+}
+
+impl From<Error> for naikan_chat::Error {
+    fn from(error: Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl<'a> Assistant<'a> {
+    /// With all of its attention.
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, window: None }
+    }
+
+    /// In every layer a token sees only the last `size` tokens and the system message, which each
+    /// conversation must start with.
+    pub fn with_window(self, size: impl Into<Option<usize>>) -> Self {
+        Self { window: size.into(), ..self }
+    }
+
+    fn prompt(&self, turns: &[Turn]) -> Result<Prompt> {
+        let (turns, begun) = match turns {
+            [turns @ .., last] if last.role == Role::Assistant => (turns, last.content.as_str()),
+            _ => (turns, ""),
+        };
+        let mut messages: Vec<Message> = turns.iter().map(Into::into).collect();
+        if self.window.is_some() {
+            let first = turns.first().filter(|turn| turn.role == Role::System);
+            let first = first.ok_or_else(|| Error::request("a window needs a system message"))?;
+            messages[0] = message(Role::System, Text::from("").then_span("system", &first.content));
+        }
+        let tokenizer = self.model.tokenizer()?;
+        let text = tokenizer.chat(&messages, &ChatOptions::default().with_thinking(false))?;
+        let prompt = tokenizer.encode(text.then(begun))?;
+        // The tokens before the message stay too: without its first token a model falls apart.
+        match prompt.span("system") {
+            Some(system) => prompt.with_span(FRAME, 0..system.end),
+            None => Ok(prompt),
+        }
+    }
+
+    fn prompts(&self, conversations: &[Conversation]) -> Result<Vec<Prompt>> {
+        conversations.iter().map(|turns| self.prompt(turns)).collect()
+    }
+
+    fn run<'r>(&'r self, prompts: &'r [Prompt]) -> Run<'r> {
+        let (run, layers) = (self.model.run(prompts), self.model.architecture().layers());
+        match self.window {
+            Some(size) => run.edit_each(
+                (0..layers).map(Site::Scores),
+                At::All,
+                Edit::window(size, At::span(FRAME)),
+            ),
+            None => run,
+        }
+    }
+}
+
+impl Chat for Assistant<'_> {
+    fn reply(
+        &self,
+        conversations: &[Conversation],
+        sampling: &Sampling,
+    ) -> naikan_chat::Result<Vec<naikan_chat::Reply>> {
+        let decode = Decode::sample(sampling.max_tokens, sampling.temperature, sampling.seed);
+        let decode = sampling.stop.iter().fold(decode, Decode::with_stop);
+        let prompts = self.prompts(conversations)?;
+        let replies = self.run(&prompts).generate(&decode)?.replies;
+        let convert = |(reply, prompt): (crate::Reply, &Prompt)| {
+            let cut = matches!(reply.stop(), Stop::MaxTokens | Stop::Context);
+            let mut converted = naikan_chat::Reply::new(
+                reply.text(),
+                if cut { Finish::Length } else { Finish::Stop },
+            );
+            converted.usage = Some(Usage {
+                prompt_tokens: prompt.ids().len(),
+                completion_tokens: reply.ids().len(),
+            });
+            converted
+        };
+        Ok(replies.into_iter().zip(&prompts).map(convert).collect())
+    }
+
+    fn score(
+        &self,
+        conversations: &[Conversation],
+        options: &[&str],
+    ) -> naikan_chat::Result<Vec<Vec<f64>>> {
+        let prompts = self.prompts(conversations)?;
+        let scores = self.run(&prompts).score(&vec![options; prompts.len()])?;
+        Ok(scores.iter().map(|options| options.iter().map(crate::Score::total).collect()).collect())
+    }
+}

@@ -1,0 +1,158 @@
+//! Columns of text, and what their cells mean.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{Error, Result};
+
+const MISSING: [&str; 9] = ["", "NA", "<NA>", "N/A", "#N/A", "NaN", "nan", "null", "NULL"];
+const ANSWERS: [[&str; 2]; 5] =
+    [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"], ["incorrect", "correct"]];
+
+/// Named columns of equal length, with cells as a CSV file would have them.
+///
+/// A column whose cells are all numbers is numeric, and any other is a factor. An empty cell, `NA`
+/// and `NaN` are missing. A response is `0`/`1`, `TRUE`/`FALSE` or `yes`/`no`, in any case.
+#[derive(Debug, Clone, Default)]
+pub struct Frame {
+    columns: Vec<(String, Vec<String>)>,
+}
+
+/// The complete rows of one column.
+pub(super) struct Column<'a> {
+    name: &'a str,
+    /// With their rows, counted from 1.
+    pub(super) cells: Vec<(usize, &'a str)>,
+}
+
+impl Frame {
+    /// Adds a column.
+    pub fn with(mut self, name: &str, cells: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.columns.push((name.into(), cells.into_iter().map(|cell| cell.to_string()).collect()));
+        self
+    }
+
+    fn column(&self, name: &str) -> Result<&[String]> {
+        let mut found = self.columns.iter().filter(|column| column.0 == name);
+        let names =
+            || self.columns.iter().map(|column| column.0.as_str()).collect::<Vec<_>>().join(", ");
+        let problem = match (found.next(), found.next()) {
+            (Some(column), None) => return Ok(&column.1),
+            (Some(_), Some(_)) => "two columns have this name".into(),
+            _ => format!("there is none; the columns are {}", names()),
+        };
+        Err(Error::Column { name: name.into(), problem })
+    }
+
+    /// The named columns over the rows that have them all, and the number of rows left out.
+    pub(super) fn complete<'a>(
+        &'a self,
+        names: &[&'a str],
+    ) -> Result<(HashMap<&'a str, Column<'a>>, usize)> {
+        let columns = names.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
+        let length = columns[0].len();
+        if let Some(other) = columns.iter().find(|column| column.len() != length) {
+            return Err(Error::Lengths { values: other.len(), labels: length });
+        }
+        let whole =
+            |&row: &usize| columns.iter().all(|column| !MISSING.contains(&column[row].trim()));
+        let rows: Vec<_> = (0..length).filter(whole).collect();
+        if rows.is_empty() {
+            return Err(Error::Model(format!(
+                "no row has a value in each of {}",
+                names.join(", ")
+            )));
+        }
+        let column = |(&name, cells): (&&'a str, &&'a [String])| {
+            (
+                name,
+                Column {
+                    name,
+                    cells: rows.iter().map(|&row| (row + 1, cells[row].trim())).collect(),
+                },
+            )
+        };
+        Ok((names.iter().zip(&columns).map(column).collect(), length - rows.len()))
+    }
+}
+
+/// With a decimal point or a decimal comma.
+fn number(cell: &str) -> Option<f64> {
+    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).parse().ok())
+}
+
+impl Column<'_> {
+    pub(super) fn error<T>(&self, problem: String) -> Result<T> {
+        Err(Error::Column { name: self.name.into(), problem })
+    }
+
+    pub(super) fn response(&self) -> Result<Vec<bool>> {
+        let answer = |&(row, cell): &(usize, &str)| {
+            let word = ANSWERS
+                .iter()
+                .find_map(|pair| pair.iter().position(|word| word.eq_ignore_ascii_case(cell)));
+            match word.or([0.0, 1.0].iter().position(|&value| number(cell) == Some(value))) {
+                Some(at) => Ok(at == 1),
+                None => self.error(format!(
+                    "row {row} has \"{cell}\", and a response is 0/1, TRUE/FALSE or yes/no"
+                )),
+            }
+        };
+        let answers = self.cells.iter().map(answer).collect::<Result<Vec<_>>>()?;
+        if answers.iter().all(|&answer| answer == answers[0]) {
+            return self.error(format!(
+                "every response is {}, so nothing can be estimated",
+                self.cells[0].1
+            ));
+        }
+        Ok(answers)
+    }
+
+    /// Nothing if it is a factor.
+    pub(super) fn numbers(&self) -> Result<Option<Vec<f64>>> {
+        if let Some(&(row, cell)) = self.cells.iter().find(|cell| number(cell.1).is_none()) {
+            let distinct: BTreeSet<_> = self.cells.iter().map(|cell| cell.1).collect();
+            let numeric = distinct.iter().filter(|cell| number(cell).is_some()).count();
+            if numeric > 2 * (distinct.len() - numeric) {
+                let name = self.name;
+                return self.error(format!(
+                    "row {row} has \"{cell}\" among numbers; mend it, or write factor({name})"
+                ));
+            }
+            return Ok(None);
+        }
+        let mut commas = self.cells.iter().filter_map(|cell| cell.1.split_once(',')).peekable();
+        if commas.peek().is_some()
+            && commas.all(|(whole, rest)| rest.len() == 3 && whole.trim_start_matches('-') != "0")
+        {
+            return self.error(
+                "its commas may mark decimals or thousands; save it with neither or with points"
+                    .into(),
+            );
+        }
+        let finite =
+            |&(row, cell): &(usize, &str)| match number(cell).filter(|value| value.abs() < 1e100) {
+                Some(value) => Ok(value),
+                None => self.error(format!("row {row} has {cell}, which is infinite or too large")),
+            };
+        self.cells.iter().map(finite).collect::<Result<_>>().map(Some)
+    }
+
+    /// In R's order: by value if all are numbers, and else alphabetically.
+    pub(super) fn levels(&self) -> Result<Vec<String>> {
+        let mut levels = Vec::from_iter(BTreeSet::from_iter(self.cells.iter().map(|cell| cell.1)));
+        levels.sort_by_cached_key(|level| level.to_lowercase());
+        if let Some(pair) =
+            levels.windows(2).find(|pair| pair[0].to_lowercase() == pair[1].to_lowercase())
+        {
+            return self
+                .error(format!("\"{}\" is also spelt \"{}\"; use one spelling", pair[0], pair[1]));
+        }
+        if levels.iter().all(|level| number(level).is_some()) {
+            levels.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
+        }
+        if levels.len() < 2 {
+            return self.error(format!("its only level is \"{}\"", levels[0]));
+        }
+        Ok(levels.into_iter().map(Into::into).collect())
+    }
+}

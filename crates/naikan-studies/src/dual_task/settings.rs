@@ -1,0 +1,135 @@
+//! Flags, and the settings that they resolve to.
+
+use std::path::PathBuf;
+
+use naikan_data::sentences::Sums;
+use serde::{Deserialize, Serialize};
+
+use crate::flags::{count, sorted};
+use crate::{Error, Preset, Result, ServerFlags, StudyFlags};
+
+pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/dual_task.jinja");
+
+/// How an item's question is put.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Question {
+    /// "Is it true that the baker sliced the loaf?", as in the paper
+    #[default]
+    Statement,
+    /// GELP's own: "Did the baker slice the loaf?"
+    Gelp,
+}
+
+/// The dual-task study's flags. One that is not given takes its preset's value.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Flags {
+    /// The flags that all studies have.
+    #[command(flatten)]
+    pub study: StudyFlags,
+    /// The server, for a hosted model.
+    #[command(flatten)]
+    pub server: ServerFlags,
+    /// The most items, spread evenly over constructions, plausibility and answers [quick: 32; paper: all]
+    #[arg(long)]
+    pub items: Option<usize>,
+    /// Kinds of sum, as DIGITSxADDENDS [default: 1x2,1x3,3x2,3x3]
+    #[arg(long, value_delimiter = ',')]
+    pub sums: Vec<Sums>,
+    /// The authors' interleaved sentences, or llm-dual-task to download them [default: drawn from --seed]
+    #[arg(long, value_name = "PATH_OR_NAME")]
+    pub stimuli: Option<PathBuf>,
+    /// The form of the question
+    #[arg(long, value_enum, default_value_t)]
+    pub question: Question,
+    /// Take the likelier of [Yes] and [No] as the answer [default: true for a local model with quick]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
+    #[allow(rustdoc::broken_intra_doc_links, reason = "the answers have brackets")]
+    pub forced_choice: Option<bool>,
+    /// Also run the single task with these attention windows, in tokens; give the flag alone for none [default: 8,16,32 for a local model with quick]
+    #[arg(long, value_delimiter = ',', num_args = 0..=1)]
+    pub windows: Option<Vec<usize>>,
+    /// A Jinja file like datasets/prompts/dual_task.jinja
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    /// The most tokens in a reply [default: 512, or with forced choice enough for the sums]
+    #[arg(long)]
+    pub max_tokens: Option<usize>,
+    /// 0 is greedy
+    #[arg(long, default_value_t = 0.0)]
+    pub temperature: f64,
+}
+
+/// Everything besides the data that decides the results. [`Flags`] explains each field.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "documented on the flags of the same names")]
+pub struct Settings {
+    pub preset: Preset,
+    pub model: String,
+    pub endpoint: Option<String>,
+    pub seed: u64,
+    pub items: usize,
+    pub sums: Vec<Sums>,
+    pub question: Question,
+    pub forced_choice: bool,
+    pub windows: Vec<usize>,
+    /// The template's text.
+    pub template: String,
+    pub max_tokens: Option<usize>,
+    pub temperature: f64,
+}
+
+impl Settings {
+    pub(super) fn new(flags: &Flags) -> Result<Self> {
+        let (study, paper) = (&flags.study, flags.study.preset == Preset::Paper);
+        let (model, endpoint) = match (&study.model.model, flags.server.endpoint.clone()) {
+            (None, endpoint) if paper => {
+                ("gpt-4o", endpoint.or(Some("https://api.openai.com/v1".into())))
+            }
+            (_, endpoint) => (study.model.name(), endpoint),
+        };
+        let small = endpoint.is_none() && !paper;
+        let windows = sorted(flags.windows.clone().unwrap_or(if small {
+            vec![8, 16, 32]
+        } else {
+            Vec::new()
+        }));
+        let forced_choice = flags.forced_choice.unwrap_or(small);
+        let problem = if endpoint.is_some() && (forced_choice || !windows.is_empty()) {
+            "--forced-choice and --windows need a local model"
+        } else if windows.contains(&0) {
+            "a window holds at least one token"
+        } else if !(0.0..=2.0).contains(&flags.temperature) {
+            "--temperature must be from 0 to 2"
+        } else {
+            return Ok(Self {
+                preset: study.preset,
+                model: model.into(),
+                endpoint,
+                seed: study.seed,
+                items: count("items", flags.items, if paper { 2560 } else { 32 }, 4)?,
+                sums: if flags.sums.is_empty() {
+                    Sums::PAPER.into()
+                } else {
+                    sorted(flags.sums.clone())
+                },
+                question: flags.question,
+                forced_choice,
+                windows,
+                template: flags
+                    .template
+                    .as_ref()
+                    .map_or(Ok(TEMPLATE.into()), naikan_io::read_text)?,
+                max_tokens: flags
+                    .max_tokens
+                    .map(|tokens| count("max-tokens", Some(tokens), 0, 1))
+                    .transpose()?,
+                temperature: flags.temperature,
+            });
+        };
+        Err(Error::Setting(problem.into()))
+    }
+}

@@ -1,0 +1,117 @@
+//! The chat model of a study: a local one or a server's, with its answers kept in the run store.
+
+use std::time::Duration;
+
+use naikan_chat::{Chat, Client, Conversation, Reply, Sampling};
+use naikan_io::{Bundle, Key, Progress, note};
+use naikan_model::Assistant;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::flags::count;
+use crate::lab::Lab;
+use crate::{Error, Result, StudyFlags};
+
+const BATCH: usize = 64;
+
+/// The flags of a study that can ask a server.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct ServerFlags {
+    /// An OpenAI-compatible server, such as http://localhost:8000/v1, that has --model
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// The environment variable that holds its key [default: OPENAI_API_KEY]
+    #[arg(long, value_name = "NAME")]
+    pub key_variable: Option<String>,
+    /// The most requests under way at once [default: 4]
+    #[arg(long)]
+    pub concurrency: Option<usize>,
+    /// How long one request may take [default: 120]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<usize>,
+}
+
+impl ServerFlags {
+    pub(crate) fn client(&self, endpoint: &str, model: &str, flags: &StudyFlags) -> Result<Client> {
+        // What was given may be the key itself, so it is not repeated.
+        if self
+            .key_variable
+            .as_ref()
+            .is_some_and(|name| name.contains(['=', '\0']) || std::env::var_os(name).is_none())
+        {
+            return Err(Error::Setting(
+                "--key-variable must name an environment variable that is set".into(),
+            ));
+        }
+        Ok(Client::new(endpoint, model, flags.open_store()?)?
+            .with_key_from(self.key_variable.as_deref().unwrap_or("OPENAI_API_KEY"))?
+            .with_concurrency(count("concurrency", self.concurrency, 4, 1)?)
+            .with_timeout(Duration::from_secs(count("timeout", self.timeout, 120, 1)? as u64)))
+    }
+}
+
+pub(crate) fn note_requests(client: &Client) {
+    note(format!(
+        "Requests: {} sent, {} from the store",
+        client.store().computed(),
+        client.store().reused()
+    ));
+}
+
+/// A local model whose batches go through the store.
+pub(crate) struct Local<'a> {
+    pub(crate) lab: &'a Lab,
+    pub(crate) window: Option<usize>,
+}
+
+impl Local<'_> {
+    fn batches<T: Serialize + DeserializeOwned>(
+        &self,
+        (label, key): (&str, Key),
+        conversations: &[Conversation],
+        work: impl Fn(Assistant, &[Conversation]) -> naikan_chat::Result<Vec<T>>,
+    ) -> naikan_chat::Result<Vec<T>> {
+        let (mut all, progress) = (Vec::new(), Progress::new(label, conversations.len()));
+        for batch in conversations.chunks(BATCH) {
+            let key = key.clone().with("window", &self.window).with("conversations", batch);
+            let bundle = self.lab.cached(key, &[], |model| {
+                let mut bundle = Bundle::default();
+                bundle.insert_note(
+                    "answers",
+                    &work(Assistant::new(model).with_window(self.window), batch)?,
+                )?;
+                Ok(bundle)
+            });
+            all.extend(
+                bundle
+                    .map_err(|error| naikan_chat::Error::Other(error.into()))?
+                    .note::<Vec<T>>("answers")?,
+            );
+            progress.advance(batch.len());
+        }
+        Ok(all)
+    }
+}
+
+impl Chat for Local<'_> {
+    fn reply(
+        &self,
+        conversations: &[Conversation],
+        sampling: &Sampling,
+    ) -> naikan_chat::Result<Vec<Reply>> {
+        let key = Key::new("local-replies", 1).with("sampling", sampling);
+        self.batches(("Generating", key), conversations, |model, batch| {
+            model.reply(batch, sampling)
+        })
+    }
+
+    fn score(
+        &self,
+        conversations: &[Conversation],
+        options: &[&str],
+    ) -> naikan_chat::Result<Vec<Vec<f64>>> {
+        let key = Key::new("local-scores", 1).with("options", options);
+        self.batches(("Scoring", key), conversations, |model, batch| model.score(batch, options))
+    }
+}

@@ -1,0 +1,55 @@
+//! A Jinja file that gives a conversation. `role("user")` starts a turn.
+
+use minijinja::{Environment, UndefinedBehavior, Value};
+use naikan_chat::{Conversation, Turn};
+
+use crate::{Error, Result};
+
+/// Stands on both sides of a role's name. Unicode reserves it for such use.
+const MARK: char = '\u{fdd1}';
+
+pub(crate) struct Template<'a>(Environment<'a>);
+
+fn failed(problem: impl ToString) -> Error {
+    Error::Setting(format!("--template: {}", problem.to_string()))
+}
+
+impl<'a> Template<'a> {
+    pub(crate) fn new(source: &'a str) -> Result<Self> {
+        let mut environment = Environment::new();
+        environment.set_trim_blocks(true);
+        environment.set_lstrip_blocks(true);
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.add_function("role", |name: &str| format!("{MARK}{name}{MARK}"));
+        environment.add_template("template", source).map_err(failed)?;
+        Ok(Self(environment))
+    }
+
+    /// `needed` names the values, all text, without which the conversation would be pointless.
+    pub(crate) fn conversation(&self, values: Value, needed: &[&str]) -> Result<Conversation> {
+        let text = self
+            .0
+            .get_template("template")
+            .and_then(|template| template.render(&values))
+            .map_err(failed)?;
+        let parts: Vec<&str> = text.split(MARK).map(str::trim).collect();
+        let (turns, _) = parts[1..].as_chunks();
+        if !parts[0].is_empty() || turns.last().is_none_or(|[role, _]| *role != "user") {
+            return Err(failed(
+                r#"it must start with role("…"), and its last turn must be the user's"#,
+            ));
+        }
+        if let Some(name) = needed.iter().find(|name| {
+            values.get_attr(name).is_ok_and(|value| !text.contains(&value.to_string()))
+        }) {
+            return Err(failed(format!("it leaves out the {name}")));
+        }
+        let turn = |&[role, content]: &[&str; 2]| match role {
+            "system" => Ok(Turn::system(content)),
+            "user" => Ok(Turn::user(content)),
+            "assistant" => Ok(Turn::assistant(content)),
+            _ => Err(failed(format!("the role is \"{role}\", not system, user or assistant"))),
+        };
+        turns.iter().map(turn).collect()
+    }
+}

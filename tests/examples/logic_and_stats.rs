@@ -1,0 +1,61 @@
+use serde_json::{Value, json};
+
+use crate::common::Desk;
+
+#[test]
+fn glmm_reads_tables_as_r_pandas_and_spreadsheets_save_them() {
+    let (desk, clean) =
+        (Desk::new(), include_str!("../../crates/naikan-stats/tests/fixtures/trials.csv"));
+    let numbered = |corner: &str| -> String {
+        let start = |at: usize| if at == 0 { corner.to_owned() } else { format!("\"{at}\",") };
+        clean.lines().enumerate().map(|(at, line)| format!("{}{line}\n", start(at))).collect()
+    };
+    let european =
+        format!("\u{feff}{}", clean.replace(',', ";").replace('.', ",").replace('\n', "\r\n"));
+    let outputs = [clean.to_owned(), numbered(","), numbered(""), european].map(|text| {
+        desk.write("t.csv", text);
+        desk.run("glmm t.csv --formula correct~task*plausibility+age+(1|item) --reference plausibility=plausible --odds-ratios plausibility|task --json").0
+    });
+    assert!(outputs.iter().all(|output| *output == outputs[0]));
+    let fit: Value = serde_json::from_str(&outputs[0]).unwrap();
+    assert_eq!(
+        (&fit["fixed"][3]["term"], &fit["odds_ratios"][0]["contrast"]),
+        (&json!("plausibilityimplausible"), &json!("plausible / implausible in dual"))
+    );
+    assert!(
+        desk.run("glmm t.csv --formula flat~task+(1|subject) --against flat~1+(1|subject)")
+            .0
+            .contains("Df = 2")
+    );
+    desk.fails("glmm t.csv --formula right~task", "no header has a column `right`");
+}
+
+#[test]
+fn logic_proves_and_paraphrases() {
+    let desk = Desk::new();
+    let row = |conclusion: &str| json!({"premises-FOL": ["∀x (P(x) → Q(x))", "P(a)"], "conclusion-FOL": conclusion});
+    desk.write("p.jsonl", format!("{}\n\n{}\n", row("Q(a))"), row("¬Q(a)")));
+    let (out, err) = desk.run("logic prove p.jsonl");
+    let verdicts: Vec<_> = out
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["verdict"].clone())
+        .collect();
+    assert!(
+        verdicts == ["Malformed", "False"] && err.contains("line 1: the conclusion"),
+        "{out}{err}"
+    );
+
+    desk.write("s.txt", "All owls are birds.\r\n\r\nMost owls hoot.\r\n");
+    let lines: Vec<Value> = desk
+        .run("logic paraphrase s.txt --rules paper")
+        .0
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(
+        lines[0]["paraphrases"],
+        json!([{"text": "If something is an owl, it is a bird.", "rule": "donkey"}])
+    );
+    assert!(lines[1]["formula"].is_null() && lines[1]["declined"].is_string());
+    desk.fails("logic paraphrase s.txt --rules rule-9", "no rule \"rule-9\"");
+}
