@@ -1,4 +1,4 @@
-//! `PARSER=unicode cargo fuzz run parsers`, and likewise `nltk`, `tptp` and `english`.
+//! libFuzzer's target. `./run` builds and starts it.
 
 #![no_main]
 

@@ -11,6 +11,8 @@ pub(crate) const PERSON: &str = "Person";
 pub(crate) struct Glossary {
     pub(super) predicates: BTreeMap<String, Gloss>,
     pub(super) constants: BTreeMap<String, Named>,
+    /// The sentence did not say whether it is about things or people, so "something" may be wrong.
+    pub(super) unspecified: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -186,5 +188,5 @@ pub(super) fn constant_name(text: &str) -> String {
 }
 
 fn name_parts(text: &str) -> impl Iterator<Item = &str> {
-    text.split([' ', '-', ',', '"']).filter(|part| !part.is_empty())
+    text.split([' ', '-', ',', '"', '(', ')']).filter(|part| !part.is_empty())
 }

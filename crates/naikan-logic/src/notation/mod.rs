@@ -1,4 +1,4 @@
-//! Formulas as text. Reading what was printed gives the same formula up to bound variables' names.
+//! Formulas as text. Reading a printed closed formula gives it back, up to its variables' names.
 
 mod nltk;
 mod smtlib;

@@ -248,8 +248,17 @@ impl<'a> Parser<'a> {
                     "negation is \"¬\", and there is no arithmetic; quote a name like this",
                 ));
             }
+            Token::Word(word)
+                if self.quantified.contains(word)
+                    && !self.bound.contains(word)
+                    && !is_free_variable(word) =>
+            {
+                return Err(self
+                    .cursor
+                    .error(&format!("{word} is outside its quantifier's scope")));
+            }
             Token::Word(word) => {
-                ((*word).into(), self.quantified.contains(word) || is_free_variable(word))
+                ((*word).into(), self.bound.contains(word) || is_free_variable(word))
             }
             Token::Quoted(name) => (name.clone(), false),
             _ => return Err(self.cursor.expected("a name")),

@@ -11,6 +11,9 @@ use super::{Model, Search};
 /// The elements that a term may denote, each with a literal that holds just when it does.
 type Choices = Vec<(usize, Lit)>;
 
+/// A tuple that some terms may denote, with literals of which one holds if they do not.
+type Case = (Vec<usize>, Vec<Lit>);
+
 struct Finite {
     size: usize,
     atoms: Atoms,
@@ -65,19 +68,17 @@ impl Finite {
         Ok(choices)
     }
 
-    /// Each tuple that `terms` may denote, with literals of which one holds if they do not.
     fn cases(
         &mut self,
         sat: &mut Sat,
         terms: &[Value],
         scope: &[usize],
-    ) -> Result<Vec<(Vec<usize>, Vec<Lit>)>, Spent> {
+    ) -> Result<Vec<Case>, Spent> {
         let mut cases = vec![(Vec::new(), Vec::new())];
         for term in terms {
             let choices = self.choices(sat, term, scope)?;
             sat.spend(cases.len() * choices.len() * (cases[0].0.len() + 1))?;
-            let extend = |(tuple, unless): &(Vec<usize>, Vec<Lit>),
-                          &(element, literal): &(usize, Lit)| {
+            let extend = |(tuple, unless): &Case, &(element, literal): &(usize, Lit)| {
                 ([tuple, &[element][..]].concat(), [unless, &[!literal][..]].concat())
             };
             cases = cases

@@ -91,6 +91,7 @@ fn a_declined_sentence_says_why() {
         John sings and Mary dances or Bob runs. = ambiguous: it can mean
         John and Mary own a house. = about them together
         Whoever studies passes. = no meaning for
+        If a song is old, the name of the song is long. = describes something quantified
         Most birds fly. = no meaning for \"Most\"
         Two dogs bark. = no meaning for \"Two\"
         Ann sings because Bo dances. = no meaning for \"because\"

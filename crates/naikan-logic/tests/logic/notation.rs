@@ -183,7 +183,7 @@ fn folio_rows_come_in_three_layouts() {
     assert_fails(row(json!({"label": "maybe"})), "the label \"maybe\" is not");
 }
 
-/// What fuzzing found. Each must give an error or survive a round trip.
+/// The fuzzer's seeds, and what it found. Each must give an error or survive a round trip.
 #[test]
 fn fuzzed_inputs_are_harmless() {
     for line in include_str!("../fixtures/fuzzed.jsonl").lines() {

@@ -27,6 +27,7 @@ fn paraphrases_agree_in_number_article_and_pronoun() {
         ),
         ("No milk is blue.", "rule-2, donkey: If something is milk, it is not blue."),
         ("No geese are mice.", "commutation: No mice are geese."),
+        ("Bo was a poet and actor.", "commutation: Bo was an actor and a poet."),
         ("Not all wolves howl.", "rule-1: Some wolves do not howl."),
         ("If someone flies, they are cool.", "donkey-reversed: Everyone who flies is cool."),
         ("If Ann won, she sang.", "contraposition: If Ann did not sing, then she did not win."),

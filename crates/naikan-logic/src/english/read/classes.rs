@@ -50,6 +50,8 @@ pub(super) fn classes(token: &Token, first: bool) -> Vec<Class> {
     if key.contains(|c: char| c.is_ascii_digit()) && key.chars().all(numeral) {
         classes.add("number", 0);
         classes.add("numeral", 0);
+    } else if key.starts_with('(') {
+        classes.add("modifier", 0);
     } else if token.is_proper(first) || key == "&" {
         classes.proper(key);
     } else if token.text == lower {
@@ -144,7 +146,9 @@ impl<'a> Classes<'a> {
             Some(singular) if singular != word => {
                 self.add("noun.pl", cost);
                 // "Windows" and "Olympics" can be singular.
-                self.add("noun.sg", cost + 6);
+                if word.starts_with(char::is_uppercase) {
+                    self.add("noun.sg", cost + 6);
+                }
             }
             invariant => {
                 self.add("noun.sg", cost);

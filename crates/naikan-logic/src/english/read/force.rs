@@ -52,6 +52,11 @@ impl Context {
             .chain(verbs.iter().copied())
             .any(|gloss| gloss.words().first().is_some_and(|word| WORDS.is("of-kinds", word)));
         let quantifies = nouns().any(|gloss| gloss.has_word_of("quantifier"));
+        if nouns()
+            .any(|gloss| gloss.noun().is_some_and(|noun| noun.modifiers.starts_with("other ")))
+        {
+            return Err(Declined::Outside("the grammar has no meaning for \"other\"".into()));
+        }
         let embedded = self.in_condition || self.under_negation;
         let universal = match kind {
             "every_subject" | "every_object" => true,

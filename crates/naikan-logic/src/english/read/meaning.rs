@@ -59,6 +59,10 @@ impl Context {
         let (head, arguments) = term.spine();
         match (head, &arguments[..]) {
             (Node::Bool(value), []) => Ok(Formula::Bool(*value)),
+            (Node::Name(name), []) if name == "unspecified" => {
+                self.glossary.unspecified = true;
+                Ok(Formula::Bool(true))
+            }
             (Node::Not(body), []) => {
                 let outer = (self.negated, self.under_negation);
                 (self.negated, self.under_negation) = (!self.negated, true);

@@ -106,9 +106,11 @@ impl Context {
         if let Some(term) = self.picked_up(&string)? {
             return Ok(term);
         }
-        if let [Item::Mark("definite", inner), _, ..] = &string[..] {
-            // "the team that wins" may depend on teams that were quantified before.
-            if self.anaphor(inner)?.is_some() {
+        // "the genre of the album" may depend on albums that were quantified before.
+        for item in &string {
+            if let Item::Mark("definite", inner) = item
+                && self.anaphor(inner)?.is_some()
+            {
                 return Err(Declined::Outside(format!(
                     "\"{text}\" describes something quantified"
                 )));
@@ -126,6 +128,16 @@ impl Context {
         let named = self.glossary.constants.entry(name.clone());
         named.or_insert(Named { text, plural, pronoun: None }).plural |= plural;
         let term = Term::constant(name);
+        let same_noun = |r: &Referent| {
+            r.term.as_ref().is_some_and(|other| *other != term)
+                && r.noun.is_some()
+                && r.noun.as_ref() == noun.as_ref().map(|noun| &noun.singular)
+        };
+        if string.len() == 1 && description.len() == 2 && self.referents.0.iter().any(same_noun) {
+            return Err(Declined::Ambiguous(
+                "a description may or may not be short for an earlier one".into(),
+            ));
+        }
         let known = self.referents.0.iter().find(|referent| referent.term.as_ref() == Some(&term));
         let person = known.map_or(noun.as_ref().and_then(|noun| noun.person), |known| known.person);
         let (person, noun) = (person.or(gender.map(|_| true)), noun.map(|noun| noun.singular));
@@ -217,15 +229,20 @@ impl Context {
     fn add(&mut self, draft: &mut Draft, item: &Item, definite: bool) -> Result<(), Declined> {
         let (mark, inner) = match item {
             Item::Word(word) if draft.has_verb => {
-                return Ok(draft.gloss.rest.push(Piece::Word((*word).into())));
+                draft.gloss.rest.push(Piece::Word((*word).into()));
+                return Ok(());
             }
-            Item::Word(word) => return Ok(draft.gloss.adverbs.push((*word).into())),
+            Item::Word(word) => {
+                draft.gloss.adverbs.push((*word).into());
+                return Ok(());
+            }
             Item::Argument(term) => {
                 let role =
                     if draft.gloss.rest.is_empty() { Role::DirectObject } else { Role::Other };
                 let term = self.term(term, role, false, Some(&draft.arguments[0]))?;
                 draft.arguments.push(term);
-                return Ok(draft.gloss.rest.push(Piece::Slot));
+                draft.gloss.rest.push(Piece::Slot);
+                return Ok(());
             }
             Item::Mark(mark, inner) => (*mark, inner),
         };
@@ -303,7 +320,10 @@ impl Draft {
         };
         let after_is = gloss.verb == Verb::Be { past: false } && gloss.side.is_some();
         gloss.verb = match mark {
-            "do" => return Ok(self.past = past),
+            "do" => {
+                self.past = past;
+                return Ok(());
+            }
             "is" | "be" => Verb::Be { past },
             "have" => Verb::Have { past },
             "modal" => Verb::Modal(word.into()),
@@ -324,7 +344,8 @@ impl Draft {
             }
             _ if self.has_verb => {
                 gloss.progressive |= mark == "ing";
-                return Ok(gloss.rest.push(Piece::Word(word.into())));
+                gloss.rest.push(Piece::Word(word.into()));
+                return Ok(());
             }
             "base" => main(word, self.past),
             "present" => match WORDS.base(word, "base").or(WORDS.base(word, "sg")) {

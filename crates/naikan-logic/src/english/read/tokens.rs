@@ -41,7 +41,12 @@ pub(super) fn tokens(sentence: &str) -> Result<Vec<Token>, Declined> {
         rest = rest[end..].trim_start();
         if !word.starts_with('"') {
             let strange = |c: &char| !c.is_alphanumeric() && !",.-–'/&+#%$".contains(*c);
-            if let Some(c) = word.chars().find(strange) {
+            // "(pattern)" stays with the words around it.
+            let inner = word
+                .strip_prefix('(')
+                .and_then(|word| word.strip_suffix(')'))
+                .filter(|_| !rest.is_empty());
+            if let Some(c) = inner.unwrap_or(word).chars().find(strange) {
                 return outside(format!("it has the character {c:?}"));
             }
             if word.ends_with('.') && !is_abbreviation(word) {

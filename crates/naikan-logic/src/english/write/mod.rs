@@ -47,6 +47,9 @@ pub(super) fn sentence(statement: &Statement) -> Option<String> {
     let formula = simplified(&statement.formula().renamed(&|_| false, &Default::default()));
     let text =
         if statement.is_donkey() { writer.donkey(&formula) } else { writer.whole(&formula) }?;
+    if statement.glossary().unspecified && text.contains("thing") {
+        return None;
+    }
     // "iPhone" keeps its spelling.
     let first = text.split(' ').next()?;
     let text = if first.contains(char::is_uppercase) { text } else { capitalised(&text) };
@@ -277,10 +280,8 @@ impl<'a> Writer<'a> {
         let term = Term::Var(variable.into());
         let mut described = self.describe(restriction, &term).filter(|_| !is_person(scope))?;
         described.person |= self.only_people(scope, determiner != "some" && determiner != "no");
-        let scope_plural = self
-            .gloss(scope)
-            .and_then(Gloss::noun)
-            .is_some_and(|noun| noun.said_plural && !noun.mass);
+        let mut nouns = scope.conjuncts().into_iter().filter_map(|part| self.gloss(part)?.noun());
+        let scope_plural = nouns.any(|noun| noun.said_plural && !noun.mass);
         let plural = determiner != "any"
             && (described.said_plural()
                 || (determiner == "some" && !described.has_noun() && scope_plural));
@@ -305,6 +306,9 @@ impl<'a> Writer<'a> {
         let term = Term::Var(variable);
         let mut described: Description = self.describe(&condition, &term)?;
         described.person |= self.only_people(&consequent, true);
+        if matches!(consequent, Or(_)) && starts_negative(&consequent) {
+            return None;
+        }
         let (subject, agreement, predicate) = self.indefinite(described)?;
         let predicate = self.verb_phrase(&predicate, &term, agreement)?;
         let pronoun = agreement.pronoun?;

@@ -138,8 +138,15 @@ impl Writer<'_> {
         if long && parts.len() == 2 && conjunction != "nor" {
             phrases[0].push(',');
         }
-        let copula =
-            without_copula(&mut phrases).map_or(String::new(), |copula| format!("{copula} "));
+        // In "was held in Oslo and a success", the noun seems to follow "in".
+        let is_noun =
+            |part: &&Formula| self.gloss(part).is_some_and(|gloss| gloss.noun().is_some());
+        let has_object =
+            |part: &&Formula| self.gloss(part).is_some_and(|gloss| gloss.rest.len() > 1);
+        let misleads = first.is_empty()
+            && parts.windows(2).any(|pair| has_object(&pair[0]) && is_noun(&pair[1]));
+        let copula = (!misleads).then(|| without_copula(&mut phrases)).flatten();
+        let copula = copula.map_or(String::new(), |copula| format!("{copula} "));
         Some(format!("{copula}{first}{}", list(&phrases, conjunction)))
     }
 
