@@ -90,7 +90,7 @@ fn a_server_is_asked_once_and_its_key_is_kept_out_of_every_file() {
     };
     assert_eq!(totals(run("--dry-run")), "96 0");
     assert!(run("--out a").contains("which answered as m-1"));
-    assert!(run("--out b").contains("Requests: 0 sent, 96 from the store"));
+    assert!(run("--out b").contains("Replies: 0 new, 96 from the store"));
     assert_eq!((totals(run("--dry-run")), count.load(SeqCst)), ("0 96".into(), 97));
     for path in files(&desk.path("")) {
         assert!(!String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(KEY), "{path:?}");

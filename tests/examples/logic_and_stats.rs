@@ -12,7 +12,7 @@ fn glmm_reads_tables_as_r_pandas_and_spreadsheets_save_them() {
     };
     let european =
         format!("\u{feff}{}", clean.replace(',', ";").replace('.', ",").replace('\n', "\r\n"));
-    let outputs = [clean.to_owned(), numbered(","), numbered(""), european].map(|text| {
+    let outputs = [clean.to_owned(), numbered(","), format!("\"task\"{}", &numbered("")[4..]), european].map(|text| {
         desk.write("t.csv", text);
         desk.run("glmm t.csv --formula correct~task*plausibility+age+(1|item) --reference plausibility=plausible --odds-ratios plausibility|task --json").0
     });

@@ -164,6 +164,9 @@ fn answers_are_read_as_models_write_them() {
         ("<think>[Yes]?</think> [No]. So: [No]", Some(false)),
         ("<think>It is [Yes]", None),
         ("I should answer [Yes] or [No].", None),
+        ("(x1, 7 + 3, 10), (x2, 1 + 1, 2). Yes.", Some(true)),
+        ("If the answer is yes, the pen would", None),
+        ("The answer is not [Yes].", None),
         ("No pen can do that, I suppose", None),
         ("", None),
     ] {
@@ -185,9 +188,43 @@ fn totals_are_read_as_models_write_them() {
         ("(x12, 7 + 3, 10)", None),
         ("(x1, 7 + 3)", None),
         ("(x1, 7 + 3, 1", None),
+        ("(x1, 7 + 3, 10)\nx1 = 7 (the first) + 3", Some(10)),
+        ("x1: 7 plus 3 is 10", None),
         ("x1 = 2.5", None),
         ("the 7 + 3 = x1 owl 4", None),
     ] {
         assert_eq!(read_sum(reply, "x1"), expected, "{reply}");
     }
+}
+
+/// GELP's own questions name the noun phrases in the same order as ours, but for its known faults.
+#[test]
+#[ignore = "needs GELP's repository in the folder NAIKAN_GELP"]
+fn the_real_data_has_its_cells_and_its_own_noun_order() {
+    let (items, mut cells) =
+        (Item::read_gelp(std::env::var("NAIKAN_GELP").unwrap()).unwrap(), BTreeMap::new());
+    items
+        .iter()
+        .for_each(|item| *cells.entry((item.construction, item.plausible)).or_insert(0) += 1);
+    assert_eq!(cells.into_values().collect::<Vec<_>>(), [160; 16]);
+    let ids = |keep: fn(&Item) -> bool| {
+        items.iter().filter(|item| keep(item)).map(|item| &*item.id).collect::<Vec<_>>()
+    };
+    assert_eq!(ids(|item| item.flaw.is_some()), ["7815", "8120", "11655", "11960"]);
+    assert_eq!(ids(|item| item.question.contains(" were ")).len(), 22);
+
+    // A few of its questions have another word than their sentence, such as "clerk" for "clark".
+    fn nouns(question: &str) -> Vec<&str> {
+        question.split(" the ").skip(1).map(|part| part.split([' ', '?']).next().unwrap()).collect()
+    }
+    let swapped = |item: &Item| {
+        let (ours, mut theirs) =
+            (nouns(&item.question), nouns(item.gelp_question.as_ref().unwrap()));
+        let last = theirs.len() - 1;
+        let matches = |theirs: &[&str]| ours.iter().zip(theirs).filter(|(a, b)| a == b).count();
+        let before = matches(&theirs);
+        theirs.swap(last - 1, last);
+        matches(&theirs) > before
+    };
+    assert_eq!(ids(swapped), ["8120", "8427", "11960", "12187"]);
 }

@@ -102,6 +102,15 @@ pub fn parse_table(path: &Path, text: &str) -> Result<Vec<Row>> {
         return Err(Error::content(path, format!("line {line}: a quote mark is never closed")));
     }
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    // R's write.table numbers its rows, and gives that column no cell in the header.
+    if let [header, rest @ ..] = &mut rows[..]
+        && header.cells.len() + 1 == width
+        && width > 2
+        && rest.iter().all(|row| row.cells.len() == width && row.cells[0].parse::<u64>().is_ok())
+        && text.starts_with('"')
+    {
+        header.cells.insert(0, String::new());
+    }
     let used = |column: usize| {
         rows.iter().any(|row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()))
     };

@@ -35,6 +35,11 @@ impl Progress {
         Self(bar)
     }
 
+    /// Changes the text before the bar.
+    pub fn set_label(&self, label: &str) {
+        self.0.set_message(label.to_owned());
+    }
+
     /// Counts `items` more as done.
     pub fn advance(&self, items: usize) {
         self.0.inc(items as u64);

@@ -36,15 +36,18 @@ struct Args {
 
 fn read(file: &Path, response: &str) -> naikan_io::Result<Frame> {
     let rows = read_table(file)?;
-    let missing =
-        || naikan_io::Error::content(file, format!("no header has a column `{response}`"));
+    let missing = || {
+        naikan_io::Error::content(
+            file,
+            format!("no header has a column `{response}` between commas, semicolons or tabs"),
+        )
+    };
     let header = Header::find(&rows, &[&[response]]).ok_or_else(missing)?;
-    let mut names = header.row().cells.clone();
-    // R's write.table gives the row names no heading, and no empty cell in its place.
-    if names.last().is_some_and(String::is_empty)
-        && header.rows().all(|row| !row.cells[names.len() - 1].is_empty())
-    {
-        names.rotate_right(1);
+    let names = &header.row().cells;
+    if names.last().is_some_and(String::is_empty) {
+        let problem =
+            "its last column has no heading, so the headings may be shifted; name every column";
+        return Err(naikan_io::Error::content(file, problem));
     }
     let add = |frame: Frame, (at, name): (usize, &String)| {
         frame.with(name, header.rows().map(|row| &row.cells[at]))
@@ -97,7 +100,9 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
         json["odds_ratios"] = rows.into();
     }
     if let Some(formula) = &args.against {
-        let test = fit.likelihood_ratio(&plain(formula)?.fit(&data)?)?;
+        let smaller = plain(formula)?.fit(&data)?;
+        smaller.warnings.iter().for_each(|warning| warn(format_args!("--against: {warning}")));
+        let test = fit.likelihood_ratio(&smaller)?;
         text += &format!(
             "\n\nAgainst {formula}: Chisq = {:.3}, Df = {}, p = {:.3e}",
             test.chi_squared, test.df, test.p

@@ -206,6 +206,10 @@ fn bad_input_names_its_cause() {
     };
     assert_fails(model(FULL).fit(&with(0, "Dual")), "is also spelt");
     assert_fails(
+        model("correct ~ plausibility + (1 | year)").fit(&with(5, "2001.0")),
+        "is also spelt",
+    );
+    assert_fails(
         model("correct ~ year + plausibility").fit(&with(5, "199O")),
         "\"199O\" among numbers",
     );

@@ -21,7 +21,7 @@ pub struct ServerFlags {
     /// An OpenAI-compatible server, such as http://localhost:8000/v1, that has --model
     #[arg(long, value_name = "URL")]
     pub endpoint: Option<String>,
-    /// The environment variable that holds its key [default: OPENAI_API_KEY]
+    /// The environment variable that holds its key [default: OPENAI_API_KEY, sent only to OpenAI or to this machine]
     #[arg(long, value_name = "NAME")]
     pub key_variable: Option<String>,
     /// The most requests under way at once [default: 4]
@@ -44,8 +44,15 @@ impl ServerFlags {
                 "--key-variable must name an environment variable that is set".into(),
             ));
         }
-        Ok(Client::new(endpoint, model, flags.open_store()?)?
-            .with_key_from(self.key_variable.as_deref().unwrap_or("OPENAI_API_KEY"))?
+        let client = Client::new(endpoint, model, flags.open_store()?)?;
+        let trusted = ["https://api.openai.com/", "http://localhost:", "http://127.0.0.1:"]
+            .iter()
+            .any(|start| endpoint.starts_with(start));
+        let client = match self.key_variable.as_deref().or(trusted.then_some("OPENAI_API_KEY")) {
+            Some(variable) => client.with_key_from(variable)?,
+            None => client,
+        };
+        Ok(client
             .with_concurrency(count("concurrency", self.concurrency, 4, 1)?)
             .with_timeout(Duration::from_secs(count("timeout", self.timeout, 120, 1)? as u64)))
     }
@@ -53,7 +60,7 @@ impl ServerFlags {
 
 pub(crate) fn note_requests(client: &Client) {
     note(format!(
-        "Requests: {} sent, {} from the store",
+        "Replies: {} new, {} from the store",
         client.store().computed(),
         client.store().reused()
     ));

@@ -75,13 +75,20 @@ fn p(results: &Results) -> f64 {
 
 #[test]
 fn a_planted_interaction_is_detected() {
-    let results = run(1.5, 0, true);
-    assert!(p(&results) < 1e-3 && results.qualification.qualifies, "{:?}", results.qualification);
-    for (condition, ratio) in &results.mixed[0].fit.as_ref().unwrap().odds_ratios {
-        let planted = f64::exp(if condition.task == Task::Dual { 2.3 } else { 0.8 });
-        let ends = ratio.unwrap().interval.unwrap();
-        assert!(ends.low < planted && planted < ends.high, "{condition}: {ends:?}");
+    let runs: Vec<_> = (0..40).map(|seed| run(1.5, seed, true)).collect();
+    assert!(runs.iter().filter(|results| p(results) < 0.05).count() >= 38);
+    for task in [Task::Single, Task::Noisy, Task::Dual] {
+        let log_ratio = |results: &Results| {
+            results.mixed[0].fit.as_ref().unwrap().odds_ratios[task as usize].1.unwrap().value.ln()
+        };
+        let mean = runs.iter().map(log_ratio).sum::<f64>() / 40.0;
+        assert!(
+            (mean - if task == Task::Dual { 2.3 } else { 0.8 }).abs() < 0.2,
+            "{task:?}: {mean}"
+        );
     }
+    let results = &runs[0];
+    assert!(results.qualification.qualifies, "{:?}", results.qualification);
     let dual = &results.conditions[2];
     assert_eq!(
         (dual.trials, dual.unreadable, results.conditions[1].unreadable),
@@ -102,6 +109,6 @@ fn no_interaction_is_found_more_often_than_chance_allows() {
 #[test]
 fn a_respondent_who_cannot_add_is_analysed_and_does_not_qualify() {
     let results = run(1.5, 0, false);
-    assert_eq!((results.qualification.sums, results.qualification.qualifies), (Some(0.0), false));
-    assert!(p(&results) < 1e-3);
+    assert_eq!((results.qualification.sums, results.qualification.qualifies), (0.0, false));
+    assert_eq!(p(&results), p(&run(1.5, 0, true)));
 }

@@ -56,7 +56,7 @@ impl Lexicon {
 
     fn item(&self, index: usize, rng: &mut ChaCha8Rng) -> Item {
         let (answer, plausible, construction) =
-            (index % 2 == 0, index / 2 % 2 == 0, Construction::ALL[index / 4 % 8]);
+            (index.is_multiple_of(2), index % 4 < 2, Construction::ALL[index / 4 % 8]);
         let people: Vec<_> = self.people.choose_multiple(rng, 6).collect();
         let clause = self.clause(construction, &people, rng);
         let clause = if plausible { clause } else { clause.swapped() };

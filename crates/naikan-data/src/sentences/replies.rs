@@ -20,18 +20,23 @@ fn yes_or_no(word: &str) -> Option<bool> {
         .map(|at| at == 1)
 }
 
-/// `[Yes]` or `[No]`. Without brackets, a line that is only the word, or starts "Yes," or
-/// "Answer: No", also counts. A reply that gives both, or neither, has no answer.
+/// `[Yes]` or `[No]`. Without brackets the word counts where it begins a line, or follows the sums
+/// or "Answer:" there, as in "No, it did not." A reply that gives both, or neither, has no answer.
 pub fn read_answer(reply: &str) -> Option<bool> {
     let reply = plain(reply);
+    if reply.contains("not [") {
+        return None;
+    }
     let mut answers: Vec<_> =
         reply.split('[').skip(1).filter_map(|rest| yes_or_no(rest.split_once(']')?.0)).collect();
     if answers.is_empty() {
         let bare = |line: &str| {
-            let line = ["answer:", "answer is"]
-                .iter()
-                .find_map(|lead| line.split_once(lead))
-                .map_or(line, |parts| parts.1);
+            let mut line =
+                if line.trim_start().starts_with('(') { line.rsplit(')').next()? } else { line };
+            for lead in ["the ", "final ", "answer", "is"] {
+                line = line.trim_start_matches([' ', ':', '.', ',', '-']);
+                line = line.strip_prefix(lead).unwrap_or(line);
+            }
             yes_or_no(line.trim_start_matches([':', ' ']).split([',', '.']).next()?)
         };
         answers.extend(reply.lines().filter_map(bare));
@@ -58,7 +63,14 @@ pub fn read_sum(reply: &str, name: &str) -> Option<u64> {
         let decimal = rest
             .strip_prefix('.')
             .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        if decimal || (in_tuple && !rest.starts_with(')')) {
+        // In "x1: 7 plus 3", the 7 is no total.
+        let ends = if in_tuple {
+            rest.starts_with(')')
+        } else {
+            !rest.starts_with(|c: char| c.is_alphabetic() || c == '(')
+                || sum.trim_end().ends_with(',')
+        };
+        if decimal || !ends {
             return None;
         }
         let fields = sum.trim_end_matches([' ', ',']).rsplit('=').next()?;

@@ -137,6 +137,15 @@ impl Interleaved {
         Self::new(sentence, sums.addends, || rng.random_range(least..10 * least))
     }
 
+    /// The same sums between the words of `sentence`, if it has as many.
+    pub fn with_words(&self, sentence: &str) -> Option<Self> {
+        let (mut tokens, words): (Vec<_>, Vec<_>) =
+            (self.text.split(' ').collect(), sentence.split_whitespace().collect());
+        let fits = tokens.len().div_ceil(2) == words.len();
+        tokens.iter_mut().step_by(2).zip(words).for_each(|(token, word)| *token = word);
+        fits.then(|| Self { text: tokens.join(" "), sums: self.sums.clone() })
+    }
+
     /// Reads back such a text, whose sums may have any names.
     pub(super) fn parse(text: &str, kind: Sums) -> Option<Self> {
         let tokens: Vec<_> = text.split_whitespace().collect();

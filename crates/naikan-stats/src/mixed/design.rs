@@ -113,6 +113,7 @@ impl Design {
 
         let mut groupings = Vec::new();
         for names in &formula.groups {
+            names.iter().try_for_each(|name| columns[name.as_str()].spellings().map(drop))?;
             let mut index = HashMap::new();
             let group = |row: usize| {
                 let key: Vec<_> =

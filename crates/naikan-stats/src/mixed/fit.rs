@@ -228,7 +228,7 @@ impl Fit {
         let nested = terms(smaller).iter().all(|term| terms(self).contains(term))
             && smaller.groups.keys().all(|name| self.groups.contains_key(name));
         let problem = if self.inner.data != smaller.inner.data {
-            "they were fitted to different rows"
+            "they were fitted to different rows; first drop those that lack a value for either"
         } else if self.inner.points != smaller.inner.points && !smaller.groups.is_empty() {
             "they use different approximations"
         } else if !nested || size(smaller) >= size(self) {
@@ -271,10 +271,18 @@ impl Inner {
                 name: name.into(),
                 problem: format!("it has no level \"{level}\""),
             };
-            fixed.insert(
-                variable,
-                levels.iter().position(|known| known == level).ok_or_else(unknown)?,
-            );
+            if fixed
+                .insert(
+                    variable,
+                    levels.iter().position(|known| known == level).ok_or_else(unknown)?,
+                )
+                .is_some()
+            {
+                return Err(Error::Column {
+                    name: name.into(),
+                    problem: "it is given two levels at once".into(),
+                });
+            }
         }
         let part = |&(variable, level): &(usize, Option<usize>)| match (
             &self.kinds[variable],

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::{Error, Result};
 
-const MISSING: [&str; 9] = ["", "NA", "<NA>", "N/A", "#N/A", "NaN", "nan", "null", "NULL"];
+const MISSING: [&str; 6] = ["", "NA", "<NA>", "#N/A", "NaN", "nan"];
 const ANSWERS: [[&str; 2]; 5] =
     [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"], ["incorrect", "correct"]];
 
@@ -112,7 +112,7 @@ impl Column<'_> {
         if let Some(&(row, cell)) = self.cells.iter().find(|cell| number(cell.1).is_none()) {
             let distinct: BTreeSet<_> = self.cells.iter().map(|cell| cell.1).collect();
             let numeric = distinct.iter().filter(|cell| number(cell).is_some()).count();
-            if numeric > 2 * (distinct.len() - numeric) {
+            if numeric > distinct.len() - numeric {
                 let name = self.name;
                 return self.error(format!(
                     "row {row} has \"{cell}\" among numbers; mend it, or write factor({name})"
@@ -129,6 +129,22 @@ impl Column<'_> {
                     .into(),
             );
         }
+        // 987 beside 1.234: a spreadsheet that groups thousands with points.
+        let grouped = |cell: &str| {
+            cell.split_once('.')
+                .map(|(whole, rest)| rest.len() == 3 && whole.len() < 4 && whole != "0")
+        };
+        let (points, plain): (Vec<&(usize, &str)>, Vec<_>) =
+            self.cells.iter().partition(|cell| cell.1.contains('.'));
+        if !points.is_empty()
+            && !plain.is_empty()
+            && points.iter().all(|cell| grouped(cell.1) == Some(true))
+            && plain.iter().all(|cell| cell.1.len() <= 3)
+        {
+            return self.error(
+                "its points may mark decimals or thousands; save it without grouping".into(),
+            );
+        }
         let finite =
             |&(row, cell): &(usize, &str)| match number(cell).filter(|value| value.abs() < 1e100) {
                 Some(value) => Ok(value),
@@ -137,22 +153,32 @@ impl Column<'_> {
         self.cells.iter().map(finite).collect::<Result<_>>().map(Some)
     }
 
-    /// In R's order: by value if all are numbers, and else alphabetically.
-    pub(super) fn levels(&self) -> Result<Vec<String>> {
+    /// The distinct cells in R's order: by value if all are numbers, and else alphabetically. Two
+    /// that are one word in two cases, or one number as in `7` and `7.0`, are an error.
+    pub(super) fn spellings(&self) -> Result<Vec<&str>> {
         let mut levels = Vec::from_iter(BTreeSet::from_iter(self.cells.iter().map(|cell| cell.1)));
         levels.sort_by_cached_key(|level| level.to_lowercase());
-        if let Some(pair) =
-            levels.windows(2).find(|pair| pair[0].to_lowercase() == pair[1].to_lowercase())
-        {
-            return self
-                .error(format!("\"{}\" is also spelt \"{}\"; use one spelling", pair[0], pair[1]));
-        }
-        if levels.iter().all(|level| number(level).is_some()) {
+        let numeric = levels.iter().all(|level| number(level).is_some());
+        if numeric {
             levels.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
         }
-        if levels.len() < 2 {
-            return self.error(format!("its only level is \"{}\"", levels[0]));
+        // Long ids can differ past the precision of a float.
+        let same_number = |a, b| {
+            numeric && number(a) == number(b) && number(a).is_some_and(|value| value.abs() < 1e15)
+        };
+        match levels.windows(2).find(|pair| {
+            pair[0].to_lowercase() == pair[1].to_lowercase() || same_number(pair[0], pair[1])
+        }) {
+            Some(pair) => self
+                .error(format!("\"{}\" is also spelt \"{}\"; use one spelling", pair[0], pair[1])),
+            None => Ok(levels),
         }
-        Ok(levels.into_iter().map(Into::into).collect())
+    }
+
+    pub(super) fn levels(&self) -> Result<Vec<String>> {
+        match self.spellings()?[..] {
+            [only] => self.error(format!("its only level is \"{only}\"")),
+            ref levels => Ok(levels.iter().map(|&level| level.into()).collect()),
+        }
     }
 }

@@ -29,6 +29,9 @@ pub(super) struct Optimum {
     pub(super) ending: Ending,
 }
 
+/// The log-likelihood and its gradient.
+type Height = (f64, DVector<f64>);
+
 struct Objective<'a> {
     basis: &'a DMatrix<f64>,
     likelihood: Likelihood<'a>,
@@ -41,7 +44,7 @@ impl Objective<'_> {
         (self.basis * point.rows(0, rank), &point.as_slice()[rank..])
     }
 
-    fn at(&mut self, point: &DVector<f64>) -> Option<(f64, DVector<f64>)> {
+    fn at(&mut self, point: &DVector<f64>) -> Option<Height> {
         let (fixed, sds) = self.split(point);
         let slopes = match &self.quadrature {
             Some(quadrature) => quadrature.slopes(&mut self.likelihood, fixed.as_slice(), sds[0]),
@@ -51,6 +54,44 @@ impl Objective<'_> {
         let gradient =
             DVector::from_iterator(point.len(), by_coefficient.iter().copied().chain(slopes.sds));
         (slopes.value + gradient.sum()).is_finite().then_some((slopes.value, gradient))
+    }
+
+    /// The first of `step`, its half, and so on that loses nothing beyond rounding.
+    fn uphill(
+        &mut self,
+        point: &DVector<f64>,
+        value: f64,
+        step: DVector<f64>,
+    ) -> Option<(DVector<f64>, Height)> {
+        let step = &step / (step.amax() / (1.0 + point.amax())).max(1.0);
+        (0..30).find_map(|halvings| {
+            let next = point + &step / 2f64.powi(halvings);
+            let found = self.at(&next).filter(|found| found.0 >= value - 1e-12 * value.abs())?;
+            Some((next, found))
+        })
+    }
+
+    /// Goes most of the way by BFGS, whose step costs one gradient and not two for each parameter.
+    /// It leaves anything that runs off to Newton's method.
+    fn approach(&mut self, mut point: DVector<f64>) -> Option<DVector<f64>> {
+        let (mut value, mut gradient) = self.at(&point)?;
+        // In this basis the information is near the rows' total weight in every direction.
+        let identity = DMatrix::identity(point.len(), point.len());
+        let mut inverse = &identity * (8.0 / self.basis.nrows() as f64);
+        for _ in 0..MAX_STEPS {
+            let step = &inverse * &gradient;
+            let far = step.dot(&gradient) > CONVERGED / 10.0;
+            let next = far.then(|| self.uphill(&point, value, step)).flatten();
+            let Some((next, height)) = next.filter(|next| next.0.amax() < 3.0) else { break };
+            let (moved, turned) = (&next - &point, &gradient - &height.1);
+            let bend = moved.dot(&turned);
+            if bend > 0.0 {
+                let shear = &identity - &moved * turned.transpose() / bend;
+                inverse = &shear * inverse * shear.transpose() + &moved * moved.transpose() / bend;
+            }
+            (point, (value, gradient)) = (next, height);
+        }
+        Some(point)
     }
 
     /// By central differences of the exact gradient.
@@ -91,7 +132,8 @@ pub(super) fn maximise(design: &Design, basis: &DMatrix<f64>, points: usize) -> 
     let quadrature = (points > 1).then(|| Quadrature::new(points, &likelihood));
     let mut objective = Objective { basis, likelihood, quadrature };
     let rank = basis.ncols();
-    let mut point = DVector::from_fn(rank + design.groupings.len(), |at, _| f64::from(at >= rank));
+    let start = DVector::from_fn(rank + design.groupings.len(), |at, _| f64::from(at >= rank));
+    let mut point = objective.approach(start)?;
     let (mut log_lik, mut gradient) = objective.at(&point)?;
     let mut steps = 0;
     loop {
@@ -100,22 +142,14 @@ pub(super) fn maximise(design: &Design, basis: &DMatrix<f64>, points: usize) -> 
         let mut eigen = information.clone().symmetric_eigen();
         let floor = 1e-12 * eigen.eigenvalues.amax();
         eigen.eigenvalues.apply(|value| *value = value.abs().max(floor).recip());
-        let mut step = eigen.recompose() * &gradient;
+        let step = eigen.recompose() * &gradient;
         steps += 1;
         let ending = if let Some(directions) = objective.certain(&point) {
             Ending::Separated(directions)
         } else if step.dot(&gradient) < CONVERGED {
             Ending::Converged
         } else {
-            step /= (step.amax() / (1.0 + point.amax())).max(1.0);
-            let uphill = (0..30).find_map(|halvings| {
-                let next = &point + &step / 2f64.powi(halvings);
-                let found = objective
-                    .at(&next)
-                    .filter(|found| found.0 >= log_lik - 1e-12 * log_lik.abs())?;
-                Some((next, found))
-            });
-            match uphill.filter(|_| steps <= MAX_STEPS) {
+            match objective.uphill(&point, log_lik, step).filter(|_| steps <= MAX_STEPS) {
                 Some(next) => {
                     (point, (log_lik, gradient)) = next;
                     continue;

@@ -67,7 +67,7 @@ pub(super) fn results(settings: &Settings, data: &DataInfo, trials: Vec<Trial>) 
         model: None,
         served_as: sorted(trials.iter().filter_map(|trial| trial.reply.model.clone())),
         data: data.clone(),
-        qualification: qualification(&conditions),
+        qualification: qualification(&trials, &conditions),
         mixed: mixed.collect(),
         conditions,
         groups,
@@ -124,21 +124,18 @@ fn condition_row(condition: Condition, trials: &[&Trial], seed: u64) -> Conditio
     }
 }
 
-/// `rows` starts with the single task.
-fn qualification(rows: &[ConditionRow]) -> Qualification {
-    let implausible = rows[0].accuracy.implausible.map(|estimate| estimate.value);
-    let counts: Vec<_> = rows.iter().filter_map(|row| row.sum_counts).collect();
-    let shares =
-        counts.iter().map(|sums| (sums.read > 0).then(|| sums.right as f64 / sums.read as f64));
-    let sums =
-        shares.collect::<Option<Vec<_>>>().and_then(|shares| shares.into_iter().reduce(f64::min));
-    let enough = 2 * rows[0].unreadable <= rows[0].trials
-        && counts.iter().all(|sums| 2 * sums.read >= sums.asked);
-    Qualification {
-        implausible,
-        sums,
-        qualifies: enough && implausible >= Some(0.7) && sums >= Some(0.95),
-    }
+/// What cannot be read counts as wrong here, since skipping the work is not doing it. `rows` starts
+/// with the single task.
+fn qualification(trials: &[Trial], rows: &[ConditionRow]) -> Qualification {
+    let single = |trial: &&Trial| trial.condition == rows[0].condition && !trial.plausible;
+    let right = trials.iter().filter(single).filter(|trial| trial.correct() == Some(true)).count();
+    let implausible = right as f64 / trials.iter().filter(single).count().max(1) as f64;
+    let shares = rows
+        .iter()
+        .filter_map(|row| row.sum_counts)
+        .map(|sums| sums.right as f64 / sums.asked.max(1) as f64);
+    let sums = shares.fold(1.0, f64::min);
+    Qualification { implausible, sums, qualifies: implausible >= 0.7 && sums >= 0.95 }
 }
 
 pub(super) fn plausibility(plausible: bool) -> &'static str {

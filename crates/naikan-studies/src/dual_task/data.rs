@@ -60,10 +60,17 @@ impl Data {
         for &sums in &settings.sums {
             let mut ready =
                 stimuli.as_ref().map(|folder| read_stimuli(folder, sums)).transpose()?;
+            // A few of their words have typing errors that the single task's sentences lack.
             let one = |item: &Item| match &mut ready {
-                Some(ready) => ready.remove(&item.id).ok_or_else(|| {
-                    Error::Setting(format!("--stimuli lacks item {} with sums {sums}", item.id))
-                }),
+                Some(ready) => ready
+                    .remove(&item.id)
+                    .and_then(|mixed| mixed.with_words(&item.sentence))
+                    .ok_or_else(|| {
+                        Error::Setting(format!(
+                            "--stimuli lacks item {}'s sentence with sums {sums}",
+                            item.id
+                        ))
+                    }),
                 None => Ok(Interleaved::random(&item.sentence, sums, settings.seed)),
             };
             mixed.insert(sums, items.iter().map(one).collect::<Result<Vec<_>>>()?);

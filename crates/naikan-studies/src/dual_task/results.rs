@@ -182,10 +182,10 @@ pub struct GroupRow {
 #[non_exhaustive]
 pub struct Qualification {
     /// Accuracy on implausible items in the single task, which must be at least 0.7.
-    pub implausible: Option<f64>,
-    /// Accuracy on the sums that could be read, in the worst kind, which must be at least 0.95.
-    pub sums: Option<f64>,
-    /// Whether both hold, each on at least half of what was asked.
+    pub implausible: f64,
+    /// Accuracy on the worst kind of sum, which must be at least 0.95.
+    pub sums: f64,
+    /// Whether both hold. In both, what cannot be read counts as wrong.
     pub qualifies: bool,
 }
 

@@ -87,6 +87,23 @@ impl Block {
         } else {
             let replies =
                 self.counted(chat.reply(&self.conversations, &self.sampling(settings))?)?;
+            // Every later request would be wasted too.
+            let wasted = replies
+                .iter()
+                .filter(|reply| {
+                    reply.finish == Finish::Length && read_answer(&reply.text).is_none()
+                })
+                .count();
+            if settings.endpoint.is_some()
+                && settings.max_tokens.is_none()
+                && 2 * wasted > replies.len()
+            {
+                let problem = format!(
+                    "{wasted} of {} replies were cut off before an answer; set --max-tokens",
+                    replies.len()
+                );
+                return Err(Error::Setting(problem));
+            }
             replies.into_iter().map(|reply| (reply, None)).collect()
         };
         let trial = |(at, (reply, log_odds)): (usize, (Reply, Option<f64>))| {

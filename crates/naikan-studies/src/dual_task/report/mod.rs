@@ -11,9 +11,7 @@ use super::{Mixed, Results, Task};
 
 fn introduction(results: &Results) -> Vec<String> {
     let (settings, data, qualification) = (&results.settings, &results.data, results.qualification);
-    let share = |share: Option<f64>| {
-        share.map_or("none readable".into(), |share| format!("{:.1}%", 100.0 * share))
-    };
+    let share = |share: f64| format!("{:.1}%", 100.0 * share);
     let verdict = if qualification.qualifies {
         "qualifies"
     } else {
@@ -42,7 +40,7 @@ fn introduction(results: &Results) -> Vec<String> {
     };
     let mut lines = vec![
         format!(
-            "The model {verdict}. Implausible items in the single task: {} (70% needed). Sums: {} (95% needed). At least half of each must be readable.",
+            "The model {verdict}. Implausible items in the single task: {} (70% needed). Sums: {} (95% needed).",
             share(qualification.implausible),
             share(qualification.sums)
         ),
