@@ -35,6 +35,7 @@ pub struct Devices(Vec<Device>);
 pub struct Placement {
     devices: Devices,
     dtype: Option<Dtype>,
+    pub(crate) nf4: bool,
 }
 
 impl Placement {
@@ -46,6 +47,12 @@ impl Placement {
     /// Sets the precision. With none it is f32 on a CPU, and the checkpoint's own elsewhere.
     pub fn with_dtype(self, dtype: impl Into<Option<Dtype>>) -> Self {
         Self { dtype: dtype.into(), ..self }
+    }
+
+    /// Holds the blocks' projections in QLoRA's 4-bit NF4, and decodes each one when it is used.
+    /// That takes 28% of their memory in bf16, and changes what the model computes.
+    pub fn with_nf4(self, nf4: bool) -> Self {
+        Self { nf4, ..self }
     }
 
     /// What `auto` and the default precision come to on this machine, for this model. A device

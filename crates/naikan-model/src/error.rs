@@ -46,6 +46,8 @@ pub enum Error {
     Request(String),
     #[error("{site} holds NaN or infinity for prompt {prompt}; {}", advice(*dtype))]
     NotFinite { site: Site, prompt: usize, dtype: Dtype },
+    #[error("the loss or its gradient is not finite at step {step}; try a lower learning rate{}", checkpoint.as_ref().map_or(String::new(), |path| format!(". The last good checkpoint is {}", path.display())))]
+    Diverged { step: usize, checkpoint: Option<PathBuf> },
     #[error("out of memory; try a smaller dtype, more devices or shorter prompts ({0})")]
     OutOfMemory(String),
     #[error("libtorch: {0}")]

@@ -42,6 +42,7 @@ mod model;
 mod run;
 mod tensors;
 mod text;
+mod tune;
 
 pub use assistant::Assistant;
 pub use checkpoint::Checkpoint;
@@ -55,3 +56,4 @@ pub use run::{
 };
 pub use tch;
 pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};
+pub use tune::{Adapter, Decay, Example, Lora, Training};

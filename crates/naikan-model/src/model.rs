@@ -45,7 +45,7 @@ impl Model {
         if devices.has_cpu() && matches!(dtype, Dtype::Bf16 | Dtype::F16) {
             warn(format!("{dtype} is less exact than f32, and on most CPUs much slower"));
         }
-        let decoder = assemble(architecture, weights()?, &devices, dtype)?;
+        let decoder = assemble(architecture, weights()?, &devices, dtype, placement.nf4)?;
         let architecture = architecture.clone();
         Ok(Self { decoder, architecture, tokenizer, end_tokens, devices, dtype })
     }

@@ -5,7 +5,7 @@ use tch::{Device, Kind, Tensor};
 
 use super::Weights;
 use crate::config::NormKind;
-use crate::decoder::{Attention, Block, Decoder, Linear, Mlp, Norm};
+use crate::decoder::{Attention, Block, Decoder, Linear, Mlp, Nf4, Norm, Projection, Weight};
 use crate::tensors::wide;
 use crate::{Architecture, Devices, Dtype, Result};
 
@@ -14,6 +14,7 @@ pub(crate) fn assemble(
     weights: Weights,
     devices: &Devices,
     dtype: Dtype,
+    nf4: bool,
 ) -> Result<Decoder> {
     let _guard = tch::no_grad_guard();
     let (names, layers) = (&architecture.names, architecture.layers());
@@ -22,7 +23,7 @@ pub(crate) fn assemble(
     let root = names.roots.iter().find(|root| weights.has(&embedding_at(root)));
     let root = root.unwrap_or(&names.roots[0]);
     let device = devices.of_layer(0, layers);
-    let mut loader = Loader { architecture, weights, kind: dtype.kind(), device };
+    let mut loader = Loader { architecture, weights, kind: dtype.kind(), device, root, nf4 };
 
     let embedding = loader.tensor(&embedding_at(root), &[vocabulary, width], loader.kind)?;
     let positions = (names.learned_positions)
@@ -55,7 +56,18 @@ pub(crate) fn assemble(
         loader.tensor(stored.unwrap_or(heads[0]), &[vocabulary, width], loader.kind)?
     };
     let (embedding_scale, logit_cap) = (architecture.embedding_scale, architecture.logit_cap);
-    Ok(Decoder { embedding, embedding_scale, positions, blocks, final_norm, head, logit_cap })
+    let module_root =
+        if root.contains("language_model") { "model.language_model." } else { names.roots[0] };
+    Ok(Decoder {
+        embedding,
+        embedding_scale,
+        positions,
+        blocks,
+        final_norm,
+        head,
+        logit_cap,
+        module_root,
+    })
 }
 
 struct Loader<'a> {
@@ -63,6 +75,8 @@ struct Loader<'a> {
     weights: Weights,
     kind: Kind,
     device: Device,
+    root: &'a str,
+    nf4: bool,
 }
 
 impl Loader<'_> {
@@ -121,7 +135,23 @@ impl Loader<'_> {
             self.stacked(at, names, "weight", outputs, &[total, input])?
         };
         let bias = has_bias.then(|| self.stacked(at, names, "bias", outputs, &[total]));
-        Ok(Linear { weight, bias: bias.transpose()? })
+        let rows: Vec<_> = outputs.iter().map(|&rows| rows as i64).collect();
+        let weight = match self.nf4 {
+            true => Weight::Nf4(
+                weight.f_split_with_sizes(&rows, 0)?.iter().map(Nf4::new).collect::<Result<_>>()?,
+            ),
+            false => Weight::Dense(weight),
+        };
+        let part = |(name, rows)| Projection {
+            name: format!("{}{name}", &at[self.root.len()..]),
+            shape: [rows, input as i64],
+            update: None,
+        };
+        Ok(Linear {
+            weight,
+            bias: bias.transpose()?,
+            parts: names.iter().zip(rows).map(part).collect(),
+        })
     }
 
     fn stacked(

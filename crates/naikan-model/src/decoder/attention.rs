@@ -230,7 +230,8 @@ impl LinearAttention<'_> {
         wanted: &[usize],
         mut each: impl FnMut(usize, Tensor) -> Result<()>,
     ) -> Result<()> {
-        let &Attention { heads, kv_heads, head_dim: n, ref qkv, ref out, .. } = self.attention;
+        let &Attention { heads, kv_heads, head_dim: n, .. } = self.attention;
+        let (qkv, out) = (self.attention.qkv.matrix()?, self.attention.out.matrix()?);
         let (live, outputs) = (tangents.len() as i64, wanted.len() as i64);
         let (directions, device) = (tangents[0].size()[1], tangents[0].device());
         let rows = indices(wanted.iter().copied(), device)?;
@@ -242,8 +243,7 @@ impl LinearAttention<'_> {
         for (token, tangent) in (0..).zip(tangents) {
             // A token that gives no output needs no query.
             let skipped = if wanted.contains(&(token as usize)) { 0 } else { heads };
-            let weight =
-                qkv.weight.f_narrow(0, skipped * n, (heads + 2 * kv_heads - skipped) * n)?;
+            let weight = qkv.f_narrow(0, skipped * n, (heads + 2 * kv_heads - skipped) * n)?;
             let d = push(&weight, &norm.push(token, tangent)?)?.f_view([-1, n, directions])?;
             let part = |start, count| d.f_narrow(0, start - skipped, count);
             d_queries.push((skipped == 0).then(|| part(0, heads)).transpose()?);
@@ -268,7 +268,7 @@ impl LinearAttention<'_> {
             if let Some(d_query) = d_queries.get_mut(token).and_then(Option::take) {
                 mixed = mixed.f_baddbmm_(&at(&self.by_query)?, &d_query)?;
             }
-            each(token, push(&out.weight, &mixed.f_flatten(0, 1)?)?)?;
+            each(token, push(&out, &mixed.f_flatten(0, 1)?)?)?;
         }
         Ok(())
     }

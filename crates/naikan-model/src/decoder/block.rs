@@ -3,7 +3,7 @@ use tch::{Device, Tensor};
 use super::batch::Layout;
 use super::linear::push;
 use super::norm::LinearNorm;
-use super::{Attention, Cache, Mlp, Norm};
+use super::{Attention, Cache, Linear, Mlp, Norm};
 use crate::hooks::PassHooks;
 use crate::{Result, Site};
 
@@ -19,6 +19,19 @@ pub(crate) struct Block {
 impl Block {
     pub(crate) fn device(&self) -> Device {
         self.attention_norm.gain.device()
+    }
+
+    pub(crate) fn linears(&self) -> [&Linear; 4] {
+        [&self.attention.qkv, &self.attention.out, &self.mlp.input, &self.mlp.output]
+    }
+
+    pub(crate) fn linears_mut(&mut self) -> [&mut Linear; 4] {
+        [
+            &mut self.attention.qkv,
+            &mut self.attention.out,
+            &mut self.mlp.input,
+            &mut self.mlp.output,
+        ]
     }
 
     pub(super) fn forward(

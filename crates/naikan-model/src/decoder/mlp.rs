@@ -16,8 +16,8 @@ pub(crate) struct Mlp {
 }
 
 /// An MLP's derivative at several tokens.
-pub(super) struct LinearMlp<'a> {
-    mlp: &'a Mlp,
+pub(super) struct LinearMlp {
+    output: Tensor,
     /// For each part of the input projection: its weight, and what each token multiplies its
     /// rows by, `[tokens, neurons, 1]`.
     parts: Vec<(Tensor, Tensor)>,
@@ -46,7 +46,7 @@ impl Mlp {
     }
 
     /// The output and the derivative at each token of `x`.
-    pub(super) fn linearise(&self, x: &Tensor) -> Result<(Tensor, LinearMlp<'_>)> {
+    pub(super) fn linearise(&self, x: &Tensor) -> Result<(Tensor, LinearMlp)> {
         let parts = self.split(&widened(&self.input.forward(x)?)?, -1)?;
         let output = self.output.forward(&like(&self.activate(&parts)?, x)?)?;
         let slope = self.activation.slope(&parts[0])?;
@@ -54,15 +54,15 @@ impl Mlp {
             true => vec![slope.f_mul(&parts[1])?, self.activation.apply(&parts[0])?],
             false => vec![slope],
         };
-        let parts: Vec<_> = (self.split(&self.input.weight, 0)?.into_iter().zip(factors))
+        let parts: Vec<_> = (self.split(&self.input.matrix()?, 0)?.into_iter().zip(factors))
             .map(|(weight, factor)| Ok((weight, like(&factor, x)?.f_unsqueeze(-1)?)))
             .collect::<Result<_>>()?;
         let scratch = parts[0].0.f_empty_like()?;
-        Ok((output, LinearMlp { mlp: self, parts, scratch }))
+        Ok((output, LinearMlp { output: self.output.matrix()?, parts, scratch }))
     }
 }
 
-impl LinearMlp<'_> {
+impl LinearMlp {
     /// One token's derivative as a `[width, width]` matrix. With as many directions as the width,
     /// forming it takes one product through the neurons where pushing a tangent would take three.
     pub(super) fn fold(&self, token: i64) -> Result<Tensor> {
@@ -71,7 +71,7 @@ impl LinearMlp<'_> {
         for (weight, factors) in &self.parts[1..] {
             sum = sum.f_addcmul_(weight, &factors.f_get(token)?)?;
         }
-        Ok(self.mlp.output.weight.f_mm(&sum)?)
+        Ok(self.output.f_mm(&sum)?)
     }
 }
 

@@ -7,11 +7,13 @@
 //! every direction of the subject at once.
 
 mod attention;
+mod backward;
 mod batch;
 mod block;
 mod cache;
 mod linear;
 mod mlp;
+mod nf4;
 mod norm;
 mod rotation;
 
@@ -20,8 +22,9 @@ use batch::Layout;
 pub(crate) use batch::{Batch, MapView, Token};
 pub(crate) use block::Block;
 pub(crate) use cache::Cache;
-pub(crate) use linear::Linear;
+pub(crate) use linear::{Linear, Projection, Update, Weight};
 pub(crate) use mlp::Mlp;
+pub(crate) use nf4::Nf4;
 pub(crate) use norm::Norm;
 use tch::Tensor;
 
@@ -37,6 +40,8 @@ pub(crate) struct Decoder {
     pub(crate) final_norm: Norm,
     pub(crate) head: Tensor,
     pub(crate) logit_cap: Option<f64>,
+    /// What comes before the list of blocks in the name of a module of transformers.
+    pub(crate) module_root: &'static str,
 }
 
 /// How much of the decoder a pass runs.

@@ -255,7 +255,7 @@ pub(super) fn halving<T>(
 
 impl Run<'_> {
     /// Checks that `ids` exist and that `tokens` fit the context.
-    pub(super) fn check_tokens(&self, prompt: usize, ids: &[u32], tokens: usize) -> Result<()> {
+    pub(crate) fn check_tokens(&self, prompt: usize, ids: &[u32], tokens: usize) -> Result<()> {
         let architecture = self.model.architecture();
         let (context, vocabulary) = (architecture.context(), architecture.vocabulary());
         match ids.iter().find(|&&id| id as usize >= vocabulary) {

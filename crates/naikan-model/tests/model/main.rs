@@ -13,3 +13,4 @@ mod loading;
 mod parity;
 mod real;
 mod text;
+mod tuning;

@@ -1,0 +1,10 @@
+//! Fine-tuning by LoRA.
+
+mod adamw;
+mod adapter;
+mod attach;
+mod training;
+
+pub use adapter::Adapter;
+pub use attach::Lora;
+pub use training::{Decay, Example, Training};
