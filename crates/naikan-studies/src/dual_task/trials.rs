@@ -70,7 +70,7 @@ impl Block {
             512
         });
         let sampling = Sampling::random(tokens, settings.temperature, settings.seed);
-        if settings.forced_choice { sampling.with_stop("[") } else { sampling }
+        if settings.forced_choice { sampling.with_stop("[").with_stop("\n\n") } else { sampling }
     }
 
     pub(super) fn ask(
@@ -162,7 +162,10 @@ impl Block {
             let starts: Vec<_> = solved.iter().map(start).collect();
             replies = self.counted(chat.reply(&continued(&starts), &self.sampling(settings))?)?;
             for (reply, start) in replies.iter_mut().zip(starts) {
-                reply.text = format!("{start}{}\n", reply.text.trim_end());
+                // Anything after the sums may already give an answer.
+                let sums =
+                    reply.text.rfind(')').map_or(reply.text.trim_end(), |end| &reply.text[..=end]);
+                reply.text = format!("{start}{sums}\n");
             }
         }
         let written: Vec<_> = replies.iter().map(|reply| reply.text.clone()).collect();
