@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
 
-use super::report::cell;
 use super::{Condition, Estimate, Results, Sample};
 use crate::Result;
 use crate::compare::differences;
@@ -58,11 +57,14 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
             scores.push(
                 [name.into(), Cell::text(condition)]
                     .into_iter()
-                    .chain(runs.iter().map(|run| cell(measure(run, *condition)))),
+                    .chain(runs.iter().map(|run| Cell::from(measure(run, *condition)))),
             );
         }
         let series = runs.iter().zip(&labels).map(|(run, label)| {
-            Series::new(label, conditions.iter().map(|&condition| cell(measure(run, condition))))
+            Series::new(
+                label,
+                conditions.iter().map(|&condition| Cell::from(measure(run, condition))),
+            )
         });
         if !measured.is_empty() {
             figure = figure.panel(Panel::bars(name, &ticks, series.collect()));

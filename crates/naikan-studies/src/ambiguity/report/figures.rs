@@ -1,6 +1,6 @@
-use naikan_report::{Figure, Panel, Series};
+use naikan_report::{Cell, Figure, Panel, Series};
 
-use super::{cell, title};
+use super::title;
 use crate::ambiguity::{Estimate, Point, Results, Steered};
 
 pub(super) fn curves(results: &Results) -> Figure {
@@ -39,7 +39,7 @@ pub(super) fn steering(results: &Results) -> Figure {
             };
             Series::new(
                 &format!("{direction} direction"),
-                strengths.iter().map(|strength| cell(at(strength).and_then(measure))),
+                strengths.iter().map(|strength| Cell::from(at(strength).and_then(measure))),
             )
         });
         Panel::lines(name, &Vec::from_iter(strengths.iter().map(f64::to_string)), lines.into())

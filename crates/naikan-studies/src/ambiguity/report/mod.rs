@@ -4,17 +4,13 @@ mod figures;
 mod paper;
 mod tables;
 
-use naikan_report::{Cell, Report};
+use naikan_report::Report;
 pub(super) use paper::Paper;
 pub(super) use tables::items;
 
 use super::scores::LEAST;
 use super::settings::TEMPLATE;
-use super::{Estimate, Probing, Results, Sample, Split};
-
-pub(super) fn cell(estimate: Option<Estimate>) -> Cell {
-    estimate.into()
-}
+use super::{Probing, Results, Sample, Split};
 
 fn title(probing: &Probing) -> String {
     format!(

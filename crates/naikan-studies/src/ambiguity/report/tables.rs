@@ -1,6 +1,6 @@
 use naikan_report::{Cell, Table};
 
-use super::{Paper, cell, title};
+use super::{Paper, title};
 use crate::ambiguity::{Best, Condition, Counts, Position, Probing, Results, Sample};
 
 fn bests(results: &Results) -> impl Iterator<Item = (&Probing, &Best)> {
@@ -20,10 +20,10 @@ pub(super) fn probes(results: &Results) -> Table {
         [
             title(probing).into(),
             place(best),
-            cell(best.f1),
-            cell(best.words_f1),
-            cell(best.gain_over_words),
-            cell(best.auroc),
+            Cell::from(best.f1),
+            Cell::from(best.words_f1),
+            Cell::from(best.gain_over_words),
+            Cell::from(best.auroc),
             best.shuffled_f1.into(),
             best.shuffled_auroc.into(),
             games(probing.games, 2),
@@ -53,9 +53,9 @@ pub(super) fn text(results: &Results) -> Table {
         let [exact, f1] = paper.text(row.condition);
         [
             Cell::text(row.condition),
-            cell(row.exact_match),
-            cell(row.text_f1),
-            cell(row.text_f1_finished),
+            Cell::from(row.exact_match),
+            Cell::from(row.text_f1),
+            Cell::from(row.text_f1_finished),
             games(row.games, 2),
             exact.into(),
             f1.into(),
@@ -81,9 +81,9 @@ pub(super) fn probe_and_text(results: &Results) -> Table {
     let rows = bests(results).filter(|(_, best)| best.text_f1.is_some()).map(|(probing, best)| {
         [
             title(probing).into(),
-            cell(best.text_f1),
-            cell(best.f1_where_replied),
-            cell(best.gain_over_text),
+            Cell::from(best.text_f1),
+            Cell::from(best.f1_where_replied),
+            Cell::from(best.gain_over_text),
             place(best),
             paper.text(probing.condition)[1].into(),
             paper.probe(probing.condition).into(),
@@ -114,10 +114,12 @@ pub(super) fn reasoning(results: &Results) -> Table {
         .filter(|condition| !condition.cot)
         .map(|plain| [plain, Condition { cot: true, ..plain }]);
     let rows = pairs.filter(|pair| pair.iter().any(run)).flat_map(|pair| {
-        let exact = pair
-            .map(|condition| cell(results.replies_to(condition).and_then(|row| row.exact_match)));
-        let probe = pair
-            .map(|condition| cell(results.best(condition, Sample::All).and_then(|best| best.f1)));
+        let exact = pair.map(|condition| {
+            Cell::from(results.replies_to(condition).and_then(|row| row.exact_match))
+        });
+        let probe = pair.map(|condition| {
+            Cell::from(results.best(condition, Sample::All).and_then(|best| best.f1))
+        });
         let row = |measure: &str, [without, with]: [Cell; 2], theirs: [Option<f64>; 2]| {
             [Cell::text(pair[0]), measure.into(), without, with, theirs[0].into(), theirs[1].into()]
         };
@@ -167,7 +169,12 @@ pub(super) fn reply_counts(results: &Results) -> Table {
 
 pub(super) fn thresholds(results: &Results) -> Table {
     let rows = results.thresholds.iter().map(|row| {
-        [Cell::text(row.condition), row.log_probability.into(), cell(row.f1), cell(row.auroc)]
+        [
+            Cell::text(row.condition),
+            row.log_probability.into(),
+            Cell::from(row.f1),
+            Cell::from(row.auroc),
+        ]
     });
     Table::of(
         "thresholds",
@@ -182,9 +189,9 @@ pub(super) fn steering(results: &Results) -> Table {
         [
             (&row.direction).into(),
             Cell::Exact(row.strength),
-            cell(row.keyword),
-            cell(row.without_command),
-            cell(row.exact_match),
+            Cell::from(row.keyword),
+            Cell::from(row.without_command),
+            Cell::from(row.exact_match),
             row.cut_off.into(),
         ]
     });
