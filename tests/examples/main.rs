@@ -3,6 +3,7 @@
 mod ambiguity;
 mod common;
 mod dual_task;
+mod equivalence;
 mod hierarchy;
 mod logic_and_stats;
 mod tools;

@@ -10,6 +10,8 @@ pub enum Error {
     Invalid { origin: String, problem: String },
     #[error(transparent)]
     Io(#[from] naikan_io::Error),
+    #[error(transparent)]
+    Logic(#[from] naikan_logic::Error),
     #[error("cannot split the data: {0}")]
     Split(#[from] naikan_stats::Error),
 }

@@ -20,8 +20,8 @@ pub struct PublicSet {
     pub licence: String,
     /// Whom to cite.
     pub credit: String,
-    /// The SHA-256 of each file, by its path.
-    pub files: BTreeMap<String, String>,
+    /// The SHA-256 of each file, by its path. A file without one is never downloaded.
+    pub files: BTreeMap<String, Option<String>>,
 }
 
 impl PublicSet {
@@ -48,6 +48,8 @@ impl PublicSet {
         let folder = cache.join(&self.name).join(&self.commit);
         for (file, sha256) in &self.files {
             let url = format!("{}/{}/{file}", self.source, self.commit);
+            let unpinned = "no checksum is known for it; download it yourself, and give its path";
+            let sha256 = sha256.as_ref().ok_or_else(|| Error::invalid(&url, unpinned))?;
             naikan_io::fetch(&url, sha256, folder.join(file))?;
         }
         Ok(folder)

@@ -72,7 +72,7 @@ fn a_set_is_downloaded_once_checked_and_mended() {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let mut set = naikan_data::PublicSet::named("relations").unwrap();
     set.source = format!("http://{}", server.server_addr());
-    set.files = [("data/a.json".to_owned(), naikan_io::sha256("content"))].into();
+    set.files = [("data/a.json".to_owned(), Some(naikan_io::sha256("content")))].into();
     let asked = Arc::new(Mutex::new(Vec::new()));
     let log = asked.clone();
     std::thread::spawn(move || {
@@ -90,7 +90,9 @@ fn a_set_is_downloaded_once_checked_and_mended() {
     set.fetch(cache.path()).unwrap();
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "content");
 
-    set.files.insert("data/b.json".into(), naikan_io::sha256("what was pinned"));
+    set.files.insert("data/b.json".into(), None);
+    assert!(set.fetch(cache.path()).unwrap_err().to_string().contains("download it yourself"));
+    set.files.insert("data/b.json".into(), Some(naikan_io::sha256("what was pinned")));
     assert!(set.fetch(cache.path()).unwrap_err().to_string().contains("SHA-256"));
     assert_eq!(
         std::fs::read_dir(file.parent().unwrap())

@@ -106,6 +106,11 @@ impl Store {
         self.entry(key).is_ok_and(|(name, path)| read(&path, &name).is_ok())
     }
 
+    /// A path beside the entry's for the state of unfinished work, which its owner deletes.
+    pub fn unfinished(&self, key: &Key) -> Result<PathBuf> {
+        Ok(self.entry(key)?.1.with_extension("unfinished"))
+    }
+
     fn entry(&self, key: &Key) -> Result<(String, PathBuf)> {
         let hash = key.hash.clone().map_err(|problem| Error::content(&self.folder, problem))?;
         let name = format!("{:x}", hash.finalize());

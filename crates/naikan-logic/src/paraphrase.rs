@@ -60,12 +60,15 @@ impl Default for Rules {
 }
 
 impl Rules {
-    /// Built-in rules by name. Here there are also `donkey`, `donkey-reversed`, and `paper` for
-    /// those that the paper uses.
+    /// Built-in rules by name. Here there are also `donkey`, `donkey-reversed`, `paper` for those
+    /// that the paper uses, and `all` for the default ones.
     pub fn named(names: &[impl AsRef<str>]) -> Result<Self> {
         let mut names: Vec<_> = names.iter().map(AsRef::as_ref).collect();
-        if let Some(at) = names.iter().position(|name| *name == "paper") {
-            names.splice(at..=at, PAPER);
+        let all = Self::default();
+        for (group, members) in [("paper", PAPER.to_vec()), ("all", all.names().collect())] {
+            while let Some(at) = names.iter().position(|name| *name == group) {
+                names.splice(at..=at, members.iter().copied());
+            }
         }
         let classical = names.iter().filter(|name| ![DONKEY, FROM_DONKEY].contains(name));
         Ok(Self {
@@ -74,6 +77,12 @@ impl Rules {
             to_donkey: names.contains(&DONKEY),
             from_donkey: names.contains(&FROM_DONKEY),
         })
+    }
+
+    /// The names by which a [`Paraphrase`] lists them.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let forms = [self.to_donkey.then_some(DONKEY), self.from_donkey.then_some(FROM_DONKEY)];
+        self.rules.iter().map(Rule::name).chain(forms.into_iter().flatten())
     }
 
     /// Adds a rule.
@@ -231,18 +240,27 @@ impl<'a> Paraphraser<'a> {
             .map(|reading| Paraphrased { reading, paraphrases: Vec::new() })
             .collect();
         for ((at, text, rules), again) in written.into_iter().zip(again) {
-            let checked = match (&results[at].reading, again) {
-                (Ok(a), Ok(b)) => {
-                    Prover::default().equivalent(a.formula(), b.formula())? == Outcome::Proved
-                }
-                _ => false,
-            };
+            let checked = same_meaning(&results[at].reading, &again)?;
             if checked || self.keep_unchecked {
                 results[at].paraphrases.push(Paraphrase { text, rules, checked });
             }
         }
         Ok(results)
     }
+
+    /// The check alone, for paraphrases from elsewhere: whether the reader's formula for each
+    /// sentence is proved equivalent to the checker's for the text beside it.
+    pub fn check(&self, pairs: &[(&str, &str)]) -> Result<Vec<bool>> {
+        let (sentences, texts): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        let readings = one_each(self.reader.read(&sentences)?, pairs.len())?;
+        let again = one_each(self.checker.read(&texts)?, pairs.len())?;
+        readings.iter().zip(&again).map(|(a, b)| same_meaning(a, b)).collect()
+    }
+}
+
+fn same_meaning(a: &Reading, b: &Reading) -> Result<bool> {
+    let (Ok(a), Ok(b)) = (a, b) else { return Ok(false) };
+    Ok(Prover::default().equivalent(a.formula(), b.formula())? == Outcome::Proved)
 }
 
 /// A sentence without the differences that no rule is responsible for.

@@ -1,17 +1,23 @@
 use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Turn, Usage};
 
 use crate::{
-    At, ChatOptions, Decode, Edit, Error, Message, Model, Prompt, Result, Run, Site, Stop, Text,
+    At, ChatOptions, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run, Site, Stop,
+    Text,
 };
 
 /// The span from the first token to the end of the system message.
 const FRAME: &str = "frame";
+
+/// Each turn starts a line, and a blank one follows all but the user's.
+const PLAIN: &str = "{{ bos_token }}{% for turn in messages %}{{ turn.content ~ '\\n' }}\
+                     {{ '\\n' if turn.role != 'user' }}{% endfor %}";
 
 /// A model as a [`Chat`], through its chat template and with its thinking mode off.
 #[derive(Debug, Clone, Copy)]
 pub struct Assistant<'a> {
     model: &'a Model,
     window: Option<usize>,
+    plain: bool,
 }
 
 impl From<&Turn> for Message {
@@ -37,13 +43,26 @@ impl From<Error> for naikan_chat::Error {
 impl<'a> Assistant<'a> {
     /// With all of its attention.
     pub fn new(model: &'a Model) -> Self {
-        Self { model, window: None }
+        Self { model, window: None, plain: false }
     }
 
     /// In every layer a token sees only the last `size` tokens and the system message, which each
     /// conversation must start with.
     pub fn with_window(self, size: impl Into<Option<usize>>) -> Self {
         Self { window: size.into(), ..self }
+    }
+
+    /// Joins the turns as plain text, for a base model. Such a model does not end its turn, so give
+    /// it a line break to stop at.
+    pub fn with_plain_text(self, plain: bool) -> Self {
+        Self { plain, ..self }
+    }
+
+    /// For [`Training`](crate::Training) to give this answer to a conversation. No end of turn is
+    /// added to it.
+    pub fn example(&self, conversation: &[Turn], answer: &str) -> Result<Example> {
+        let prompt = self.prompt(conversation)?;
+        Example::new(&prompt, &self.model.tokenizer()?.continuation(&prompt, answer)?)
     }
 
     fn prompt(&self, turns: &[Turn]) -> Result<Prompt> {
@@ -58,7 +77,9 @@ impl<'a> Assistant<'a> {
             messages[0] = message(Role::System, Text::from("").then_span("system", &first.content));
         }
         let tokenizer = self.model.tokenizer()?;
-        let text = tokenizer.chat(&messages, &ChatOptions::default().with_thinking(false))?;
+        let options = ChatOptions::default().with_thinking(false);
+        let options = if self.plain { options.with_template(PLAIN) } else { options };
+        let text = tokenizer.chat(&messages, &options)?;
         let prompt = tokenizer.encode(text.then(begun))?;
         // The tokens before the message stay too: without its first token a model falls apart.
         match prompt.span("system") {

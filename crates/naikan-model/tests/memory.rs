@@ -4,8 +4,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use naikan_model::{
-    At, Checkpoint, Decode, Derivative, Devices, Dtype, Edit, Model, Placement, Site,
+    At, Decode, Derivative, Devices, Dtype, Edit, Example, Lora, Model, Placement, Prompt, Site,
+    Training,
 };
+
+const SMOL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const WEIGHTS: f64 = 134_515_008.0;
+/// Those of them that are in the blocks' projections.
+const PROJECTED: f64 = 106_168_320.0;
 
 /// Resident memory that no file backs.
 fn anonymous_bytes() -> f64 {
@@ -18,10 +24,10 @@ fn on_cpu(dtype: Dtype) -> Placement {
     Placement::default().with_devices(Devices::cpu()).with_dtype(dtype)
 }
 
-fn loading_needs_little_more_than_the_model(dtype: Dtype, bytes_per_weight: f64) {
-    const WEIGHTS: f64 = 134_515_008.0;
+/// The most that `work` adds at any moment, while its result is still held.
+fn peak_of<T>(work: impl FnOnce() -> naikan_model::Result<T>) -> f64 {
     let (idle, done) = (anonymous_bytes(), AtomicBool::new(false));
-    let peak = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         let watcher = scope.spawn(|| {
             let mut peak = anonymous_bytes();
             while !done.load(Ordering::Relaxed) {
@@ -29,14 +35,16 @@ fn loading_needs_little_more_than_the_model(dtype: Dtype, bytes_per_weight: f64)
             }
             peak
         });
-        let model = Checkpoint::open("HuggingFaceTB/SmolLM2-135M-Instruct")
-            .and_then(|c| c.load(&on_cpu(dtype)));
-        let loaded = anonymous_bytes();
+        let (result, end) = (work(), anonymous_bytes());
         done.store(true, Ordering::Relaxed);
-        model.unwrap();
-        watcher.join().unwrap().max(loaded)
-    });
-    let ratio = (peak - idle) / (WEIGHTS * bytes_per_weight);
+        result.unwrap();
+        watcher.join().unwrap().max(end) - idle
+    })
+}
+
+fn loading_needs_little_more_than_the_model(dtype: Dtype, bytes_per_weight: f64) {
+    let peak = peak_of(|| Model::load(SMOL, &on_cpu(dtype)));
+    let ratio = peak / (WEIGHTS * bytes_per_weight);
     println!("loading in {dtype} peaks at {ratio:.2} times the weights");
     assert!((0.9..1.2).contains(&ratio), "{ratio}");
 }
@@ -49,6 +57,21 @@ fn loading_in_f32() {
 #[test]
 fn loading_in_bf16() {
     alone("loading_in_bf16", || loading_needs_little_more_than_the_model(Dtype::Bf16, 2.0));
+}
+
+#[test]
+fn training_in_nf4_never_holds_the_decoded_projections() {
+    alone("training_in_nf4_never_holds_the_decoded_projections", || {
+        let mut model = Model::load(SMOL, &on_cpu(Dtype::F32).with_nf4(true)).unwrap();
+        let start = model.new_adapter(&Lora::new(1, 2.0), 0).unwrap();
+        let examples = [Example::new(&Prompt::from_ids([5, 6, 7]).unwrap(), &[8]).unwrap()];
+        let peak =
+            peak_of(|| Training::new(2, 1e-3).with_batch(1, 1).run(&mut model, &start, &examples));
+        let held = model.projection_bytes() as f64 / (2.0 * PROJECTED);
+        println!("NF4 holds {held:.3} of bf16's bytes, and training adds {:.0} MB", peak / 1e6);
+        // Decoded, they would take 425 MB.
+        assert!(held < 0.3 && peak < 0.25 * 4.0 * PROJECTED, "{held} {peak}");
+    });
 }
 
 #[test]

@@ -42,17 +42,21 @@ impl<L: Ord + Clone> Confusion<L> {
     pub fn new(truth: &[L], predicted: &[L]) -> Result<Self> {
         if truth.len() != predicted.len() {
             return Err(Error::Lengths { values: predicted.len(), labels: truth.len() });
-        } else if truth.is_empty() {
-            return Err(Error::Empty);
         }
+        Self::from_counts(truth.iter().zip(predicted).map(|(a, b)| (a.clone(), b.clone(), 1)))
+    }
+
+    /// From each true class and predicted class with how often they met, at least once in all.
+    pub fn from_counts(counts: impl IntoIterator<Item = (L, L, usize)>) -> Result<Self> {
         let mut classes = BTreeMap::<L, Counts>::new();
-        for (actual, predicted) in truth.iter().zip(predicted) {
-            classes.entry(predicted.clone()).or_default().predicted += 1;
-            let counts = classes.entry(actual.clone()).or_default();
-            counts.actual += 1;
-            counts.both += usize::from(actual == predicted);
+        for (actual, predicted, count) in counts.into_iter().filter(|cell| cell.2 > 0) {
+            let both = if actual == predicted { count } else { 0 };
+            classes.entry(predicted).or_default().predicted += count;
+            let counts = classes.entry(actual).or_default();
+            counts.actual += count;
+            counts.both += both;
         }
-        Ok(Self(classes))
+        if classes.is_empty() { Err(Error::Empty) } else { Ok(Self(classes)) }
     }
 
     fn of(&self, class: &L) -> Counts {
@@ -82,6 +86,15 @@ impl<L: Ord + Clone> Confusion<L> {
     /// The share of all predictions that are right.
     pub fn accuracy(&self) -> f64 {
         ratio(self.0.values().map(|c| c.both).sum(), self.0.values().map(|c| c.actual).sum())
+    }
+
+    /// Cohen's κ: 1 for full agreement, and 0 for what the two sides' shares of the classes would
+    /// give by chance. It is undefined if both only ever give one and the same class.
+    pub fn kappa(&self) -> Option<f64> {
+        let all: usize = self.0.values().map(|c| c.actual).sum();
+        let chance: f64 =
+            self.0.values().map(|c| ratio(c.actual, all) * ratio(c.predicted, all)).sum();
+        (self.0.len() > 1).then(|| (self.accuracy() - chance) / (1.0 - chance))
     }
 }
 

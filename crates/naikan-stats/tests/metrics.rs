@@ -25,14 +25,16 @@ fn metrics_match_scikit_learn() {
     let found = [
         confusion.macro_f1(),
         confusion.accuracy(),
+        confusion.kappa().unwrap(),
         auroc(&scores, &positive).unwrap(),
         tuned.macro_f1(),
     ];
     assert_abs_diff_eq!(
         found[..],
-        ["macro_f1", "accuracy", "auroc", "best_f1"].map(fixture::<f64>)[..],
+        ["macro_f1", "accuracy", "kappa", "auroc", "best_f1"].map(fixture::<f64>)[..],
         epsilon = 1e-12
     );
+    assert_eq!(Confusion::new(&[1, 1], &[1, 1]).unwrap().kappa(), None);
     assert_eq!(auroc(&[1.0, 2.0], &[true, true]), Err(Error::OneClass));
 }
 

@@ -5,7 +5,7 @@ use naikan_report::{Cell, Table};
 use serde_json::Value;
 
 use crate::output::{Output, read_document};
-use crate::{Error, Result, ambiguity, dual_task, hierarchy};
+use crate::{Error, Result, ambiguity, dual_task, equivalence, hierarchy};
 
 /// Writes one report that sets runs of one study side by side, into `out` or else the next free
 /// `runs/compare-N`. Returns its main tables as text, and the folder.
@@ -15,6 +15,7 @@ pub fn compare(runs: &[PathBuf], out: Option<&Path>, overwrite: bool) -> Result<
     let (report, text) = match read_document(first)?.1["kind"].as_str() {
         Some(kind) if kind == ambiguity::FORMAT.kind => ambiguity::compare(runs)?,
         Some(kind) if kind == dual_task::FORMAT.kind => dual_task::compare(runs)?,
+        Some(kind) if kind == equivalence::FORMAT.kind => equivalence::compare(runs)?,
         _ => hierarchy::compare(runs)?,
     };
     Ok((text, Output { folder: out, name: "compare", overwrite }.write(&report.files())?))

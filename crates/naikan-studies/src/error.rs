@@ -21,6 +21,8 @@ pub enum Error {
     #[error(transparent)]
     Linalg(#[from] naikan_linalg::Error),
     #[error(transparent)]
+    Logic(#[from] naikan_logic::Error),
+    #[error(transparent)]
     Model(#[from] naikan_model::Error),
     #[error(transparent)]
     Probe(#[from] naikan_probe::Error),

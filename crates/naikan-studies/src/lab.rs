@@ -1,13 +1,14 @@
 //! A model and a run store together. The weights are loaded only if some work is missing.
 
-use std::cell::OnceCell;
+use std::cell::{Ref, RefCell};
 use std::fmt;
+use std::path::Path;
 
 use naikan_io::{Bundle, Key, Store, note};
-use naikan_model::{Checkpoint, Model, Placement, Prompt};
+use naikan_model::{Adapter, Checkpoint, Model, Placement, Prompt};
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, StudyFlags};
+use crate::{Error, Result, StudyFlags};
 
 /// Raised whenever naikan-model's arithmetic is corrected, which retires every stored entry.
 const ARITHMETIC_VERSION: u32 = 1;
@@ -56,7 +57,18 @@ pub(crate) struct Lab {
     pub(crate) info: ModelInfo,
     pub(crate) store: Store,
     placement: Placement,
-    model: OnceCell<Model>,
+    nf4: bool,
+    /// With the digest of the adapter that is on it.
+    model: RefCell<Option<(Model, Option<String>)>>,
+}
+
+/// An adapter with its digest, which is slow to compute.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Tuned {
+    pub(crate) adapter: Adapter,
+    pub(crate) digest: String,
+    /// Of each step.
+    pub(crate) losses: Vec<f64>,
 }
 
 impl Lab {
@@ -74,7 +86,11 @@ impl Lab {
             device: devices.to_string(),
             dtype: dtype.to_string(),
         };
-        Ok(Self { checkpoint, info, store, placement, model: OnceCell::new() })
+        Ok(Self { checkpoint, info, store, placement, nf4: false, model: RefCell::default() })
+    }
+
+    pub(crate) fn with_nf4(self, nf4: bool) -> Self {
+        Self { placement: self.placement.with_nf4(nf4), nf4, ..self }
     }
 
     pub(crate) fn note_work(&self) {
@@ -96,18 +112,70 @@ impl Lab {
         prompts: &[Prompt],
         work: impl FnOnce(&Model) -> Result<Bundle>,
     ) -> Result<Bundle> {
-        let ModelInfo { revision, device, dtype, .. } = &self.info;
+        self.cached_with(None, key, prompts, work)
+    }
+
+    /// [`cached`](Self::cached), with an adapter on the model.
+    pub(crate) fn cached_with(
+        &self,
+        tuned: Option<&Tuned>,
+        key: Key,
+        prompts: &[Prompt],
+        work: impl FnOnce(&Model) -> Result<Bundle>,
+    ) -> Result<Bundle> {
         let key = prompts.iter().fold(key, |key, prompt| {
             let spans: Vec<_> = prompt.span_names().map(|name| (name, prompt.span(name))).collect();
             key.with("prompt", &(prompt.ids(), spans))
         });
+        let key = tuned.iter().fold(self.key(key), |key, tuned| key.with("adapter", &tuned.digest));
+        self.store.get_or_compute(&key, || work(&*self.model(tuned)?))
+    }
+
+    /// The result of `train`, from the store if it is there. `train` is given a path for its
+    /// checkpoint, which outlasts a run that is killed.
+    pub(crate) fn tuned(
+        &self,
+        key: Key,
+        train: impl FnOnce(&mut Model, &Path) -> Result<(Adapter, Vec<f64>)>,
+    ) -> Result<Tuned> {
+        let key = self.key(key);
+        let checkpoint = self.store.unfinished(&key)?;
+        let bundle = self.store.get_or_compute(&key, || {
+            let mut model = self.take_model()?;
+            let (adapter, losses) = train(&mut model, &checkpoint)?;
+            self.model.replace(Some((model, Some(adapter.digest()))));
+            let mut bundle = adapter.to_bundle()?;
+            bundle.insert_note("losses", &losses)?;
+            Ok::<_, Error>(bundle)
+        })?;
+        std::fs::remove_file(checkpoint).ok();
+        let adapter = Adapter::from_bundle(&bundle)?;
+        Ok(Tuned { digest: adapter.digest(), adapter, losses: bundle.note("losses")? })
+    }
+
+    fn key(&self, key: Key) -> Key {
+        let ModelInfo { revision, device, dtype, .. } = &self.info;
         let key = key.with("model", &(revision, device, dtype, ARITHMETIC_VERSION));
-        self.store.get_or_compute(&key, || match self.model.get() {
-            Some(model) => work(model),
-            None => {
-                let model = self.checkpoint.load(&self.placement)?;
-                work(self.model.get_or_init(|| model))
-            }
-        })
+        if self.nf4 { key.with("nf4", &true) } else { key }
+    }
+
+    fn take_model(&self) -> Result<Model> {
+        Ok(self
+            .model
+            .take()
+            .map_or_else(|| self.checkpoint.load(&self.placement), |pair| Ok(pair.0))?)
+    }
+
+    fn model(&self, tuned: Option<&Tuned>) -> Result<Ref<'_, Model>> {
+        let digest = tuned.map(|tuned| tuned.digest.clone());
+        if let Ok(model) = Ref::filter_map(self.model.borrow(), |loaded| {
+            loaded.as_ref().filter(|pair| pair.1 == digest).map(|pair| &pair.0)
+        }) {
+            return Ok(model);
+        }
+        let mut model = self.take_model()?;
+        model.set_adapter(tuned.map(|tuned| &tuned.adapter))?;
+        self.model.replace(Some((model, digest)));
+        self.model(tuned)
     }
 }

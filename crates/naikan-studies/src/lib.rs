@@ -16,6 +16,7 @@
 pub mod ambiguity;
 mod compare;
 pub mod dual_task;
+pub mod equivalence;
 mod error;
 mod estimate;
 mod flags;

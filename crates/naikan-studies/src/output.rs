@@ -111,13 +111,21 @@ pub(crate) fn read_results<T: DeserializeOwned>(path: &Path, format: Format) -> 
     Ok(T::deserialize(json).map_err(|error| naikan_io::Error::content(&path, error))?)
 }
 
-/// The bytes that `save` writes to a path.
-pub(crate) fn saved(save: impl FnOnce(&Path) -> Result<()>) -> Result<Vec<u8>> {
+/// The files that `save` writes into a folder, with their names under `place`.
+pub(crate) fn saved(
+    place: &str,
+    save: impl FnOnce(&Path) -> Result<()>,
+) -> Result<Vec<(String, Vec<u8>)>> {
     let folder = tempfile::tempdir()
         .map_err(|cause| naikan_io::Error::Write { path: std::env::temp_dir(), cause })?;
-    let path = folder.path().join("saved");
-    save(&path)?;
-    Ok(fs::read(&path).map_err(|cause| naikan_io::Error::Read { path, cause })?)
+    save(folder.path())?;
+    let read = |entry: std::io::Result<fs::DirEntry>| {
+        entry.and_then(|entry| {
+            Ok((format!("{place}/{}", entry.file_name().display()), fs::read(entry.path())?))
+        })
+    };
+    let files = fs::read_dir(&folder).and_then(|entries| entries.map(read).collect());
+    Ok(files.map_err(|cause| naikan_io::Error::Read { path: folder.path().into(), cause })?)
 }
 
 /// For the terminal: some lines, and the tables that have rows.

@@ -1,13 +1,6 @@
-use rand::SeedableRng;
+pub(crate) use naikan_data::stream;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-
-/// A generator for one named purpose. Streams are independent, so adding a domain or an analysis
-/// changes no other random choice.
-pub(crate) fn stream(seed: u64, purpose: &str) -> ChaCha8Rng {
-    let digest = naikan_io::sha256(format!("{seed} {purpose}"));
-    ChaCha8Rng::from_seed(std::array::from_fn(|index| digest.as_bytes()[index]))
-}
 
 pub(crate) fn shuffled<T>(items: impl IntoIterator<Item = T>, rng: &mut ChaCha8Rng) -> Vec<T> {
     let mut items = Vec::from_iter(items);

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::flags::count;
-use crate::lab::Lab;
-use crate::{Error, Result, StudyFlags};
+use crate::lab::{Lab, Tuned};
+use crate::{Error, ModelInfo, Result, StudyFlags};
 
 const BATCH: usize = 64;
 
@@ -58,6 +58,22 @@ impl ServerFlags {
     }
 }
 
+/// For a report: a local model, a server's, or a respondent that the caller brought.
+pub(crate) fn describe(
+    local: Option<&ModelInfo>,
+    name: &str,
+    endpoint: Option<&str>,
+    served_as: &[String],
+) -> String {
+    match (local, endpoint) {
+        (Some(model), _) => model.to_string(),
+        (None, Some(endpoint)) => {
+            format!("{name} at {endpoint}, which answered as {}", served_as.join(", "))
+        }
+        (None, None) => "the caller's own".into(),
+    }
+}
+
 pub(crate) fn note_requests(client: &Client) {
     note(format!(
         "Replies: {} new, {} from the store",
@@ -67,12 +83,19 @@ pub(crate) fn note_requests(client: &Client) {
 }
 
 /// A local model whose batches go through the store.
+#[derive(Clone, Copy)]
 pub(crate) struct Local<'a> {
     pub(crate) lab: &'a Lab,
     pub(crate) window: Option<usize>,
+    pub(crate) plain: bool,
+    pub(crate) tuned: Option<&'a Tuned>,
 }
 
-impl Local<'_> {
+impl<'a> Local<'a> {
+    pub(crate) fn new(lab: &'a Lab) -> Self {
+        Self { lab, window: None, plain: false, tuned: None }
+    }
+
     fn batches<T: Serialize + DeserializeOwned>(
         &self,
         (label, key): (&str, Key),
@@ -82,11 +105,15 @@ impl Local<'_> {
         let (mut all, progress) = (Vec::new(), Progress::new(label, conversations.len()));
         for batch in conversations.chunks(BATCH) {
             let key = key.clone().with("window", &self.window).with("conversations", batch);
-            let bundle = self.lab.cached(key, &[], |model| {
+            let key = if self.plain { key.with("plain", &true) } else { key };
+            let bundle = self.lab.cached_with(self.tuned, key, &[], |model| {
                 let mut bundle = Bundle::default();
                 bundle.insert_note(
                     "answers",
-                    &work(Assistant::new(model).with_window(self.window), batch)?,
+                    &work(
+                        Assistant::new(model).with_window(self.window).with_plain_text(self.plain),
+                        batch,
+                    )?,
                 )?;
                 Ok(bundle)
             });

@@ -25,13 +25,13 @@ impl<'a> Template<'a> {
         Ok(Self(environment))
     }
 
-    /// `needed` names the values, all text, without which the conversation would be pointless.
+    /// `needed` names the texts and lists without which the conversation would be pointless.
     pub(crate) fn conversation(&self, values: Value, needed: &[&str]) -> Result<Conversation> {
         let text = self
             .0
             .get_template("template")
             .and_then(|template| template.render(&values))
-            .map_err(failed)?;
+            .map_err(|error| failed(format!("{error}, when it is given {values}")))?;
         let parts: Vec<&str> = text.split(MARK).map(str::trim).collect();
         let (turns, _) = parts[1..].as_chunks();
         if !parts[0].is_empty() || turns.last().is_none_or(|[role, _]| *role != "user") {
@@ -39,9 +39,13 @@ impl<'a> Template<'a> {
                 r#"it must start with role("…"), and its last turn must be the user's"#,
             ));
         }
-        if let Some(name) = needed.iter().find(|name| {
-            values.get_attr(name).is_ok_and(|value| !text.contains(&value.to_string()))
-        }) {
+        let shown = |value: Value| match value.as_str() {
+            Some(one) => text.contains(one),
+            None => {
+                value.try_iter().into_iter().flatten().all(|item| text.contains(&item.to_string()))
+            }
+        };
+        if let Some(name) = needed.iter().find(|name| !values.get_attr(name).is_ok_and(shown)) {
             return Err(failed(format!("it leaves out the {name}")));
         }
         let turn = |&[role, content]: &[&str; 2]| match role {

@@ -1,8 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -131,8 +130,7 @@ impl Interleaved {
 
     /// With numbers that depend only on the sentence, the kind of sum and the seed.
     pub fn random(sentence: &str, sums: Sums, seed: u64) -> Self {
-        let digest = naikan_io::sha256(format!("{seed} {sums} {sentence}"));
-        let mut rng = ChaCha8Rng::from_seed(std::array::from_fn(|at| digest.as_bytes()[at]));
+        let mut rng = crate::stream(seed, &format!("{sums} {sentence}"));
         let least = 10u64.pow(sums.digits - 1);
         Self::new(sentence, sums.addends, || rng.random_range(least..10 * least))
     }

@@ -75,3 +75,17 @@ impl Nf4 {
         [&self.codes, &self.scales]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_and_values_are_those_of_bitsandbytes() {
+        let file = Tensor::read_safetensors("tests/fixtures/adapters/nf4.safetensors").unwrap();
+        let reference = std::collections::HashMap::<_, _>::from_iter(file);
+        let ours = Nf4::new(&reference["matrix"]).unwrap();
+        assert_eq!(ours.codes, reference["codes"]);
+        assert_eq!(ours.decode().unwrap(), reference["decoded"]);
+    }
+}

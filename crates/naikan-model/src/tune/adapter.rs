@@ -1,9 +1,12 @@
 //! LoRA adapters in PEFT's format.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 use std::path::Path;
 
-use naikan_io::{Dtype, Format, TensorReader, TensorWriter, read_json, sha256, write_json};
+use naikan_io::{
+    Array, Bundle, Dtype, Format, TensorReader, TensorWriter, read_json, sha256, write_json,
+};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -151,6 +154,38 @@ impl Adapter {
             "use_rslora": self.stabilised, "fan_in_fan_out": self.transposed, "bias": "none", "target_modules": targets,
         });
         Ok(write_json(folder.as_ref().join(CONFIG), &config)?)
+    }
+
+    /// As an entry for a run [`Store`](naikan_io::Store).
+    pub fn to_bundle(&self) -> Result<Bundle> {
+        let (mut bundle, modules) = (Bundle::default(), Vec::from_iter(self.factors.keys()));
+        bundle.insert_note(
+            "adapter",
+            &(self.rank, self.alpha, self.stabilised, self.transposed, modules),
+        )?;
+        for (module, pair) in &self.factors {
+            for (suffix, values) in SUFFIXES.iter().zip(pair) {
+                let values = values.iter().map(|&value| value.into()).collect();
+                bundle.insert(&format!("{module}{suffix}"), Array::vector(values));
+            }
+        }
+        Ok(bundle)
+    }
+
+    /// The reverse of [`to_bundle`](Self::to_bundle).
+    pub fn from_bundle(bundle: &Bundle) -> Result<Self> {
+        let (rank, alpha, stabilised, transposed, modules): (NonZeroUsize, _, _, _, Vec<String>) =
+            bundle.note("adapter")?;
+        let mut factors = BTreeMap::new();
+        for module in modules {
+            let read = |side: usize| -> Result<Vec<f32>> {
+                let array = bundle.array(&format!("{module}{}", SUFFIXES[side]), 1)?;
+                Ok(array.values().iter().map(|&value| value as f32).collect())
+            };
+            let pair = [read(0)?, read(1)?];
+            factors.insert(module, pair);
+        }
+        Ok(Self { rank: rank.get(), alpha, stabilised, transposed, factors })
     }
 
     /// A SHA-256 of everything that decides what it computes.

@@ -141,10 +141,10 @@ impl Study {
         let mut files: BTreeMap<String, Vec<u8>> =
             files.into_iter().map(|(name, text)| (name, text.into())).collect();
         for (condition, probe) in &results.probes {
-            files.insert(
-                format!("probes/{condition}.safetensors"),
-                crate::output::saved(|path| Ok(probe.save(path)?))?,
-            );
+            let name = format!("{condition}.safetensors");
+            files.extend(crate::output::saved("probes", |folder| {
+                Ok(probe.save(folder.join(name))?)
+            })?);
         }
         Ok((results, output.write(&files)?))
     }

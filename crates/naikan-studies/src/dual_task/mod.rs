@@ -98,7 +98,7 @@ impl Study {
         let lab = Lab::open(&self.settings.model, &self.flags.study)?;
         let ask = |block: &Block| {
             block.ask(
-                &Local { lab: &lab, window: block.condition.window },
+                &Local { window: block.condition.window, ..Local::new(&lab) },
                 &self.settings,
                 &self.data,
             )

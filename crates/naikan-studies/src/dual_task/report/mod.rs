@@ -8,6 +8,7 @@ pub(super) use tables::trials;
 
 use super::settings::TEMPLATE;
 use super::{Mixed, Results, Task};
+use crate::respondent::describe;
 
 fn introduction(results: &Results) -> Vec<String> {
     let (settings, data, qualification) = (&results.settings, &results.data, results.qualification);
@@ -17,15 +18,12 @@ fn introduction(results: &Results) -> Vec<String> {
     } else {
         "does not qualify, so what follows does not test the hypothesis"
     };
-    let model = match (&results.model, &settings.endpoint) {
-        (Some(model), _) => model.to_string(),
-        (None, Some(endpoint)) => format!(
-            "{} at {endpoint}, which answered as {}",
-            settings.model,
-            results.served_as.join(", ")
-        ),
-        (None, None) => "the caller's own".into(),
-    };
+    let model = describe(
+        results.model.as_ref(),
+        &settings.model,
+        settings.endpoint.as_deref(),
+        &results.served_as,
+    );
     let template = if settings.template == TEMPLATE {
         "naikan's own, not the paper's"
     } else {

@@ -1,0 +1,186 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::{ServerFlags, StudyFlags};
+
+/// One way of preparing the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Arm {
+    /// No training: solved problems in the prompt
+    FewShot,
+    /// Fine-tuned on the training problems
+    FineTuned,
+    /// And on a model's free paraphrases, as many as LET makes
+    Free,
+    /// And on LET's paraphrases
+    Let,
+    /// And on those of --corrected, the paper's upper bound
+    Corrected,
+}
+
+/// What turns a training premise into logic.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reader {
+    /// The built-in parser
+    #[default]
+    Grammar,
+    /// The data's own formulas
+    Gold,
+    /// The helper model, by prompting
+    Prompted,
+}
+
+/// What turns logic into text.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Writer {
+    /// The built-in writer
+    #[default]
+    Rules,
+    /// The helper model, with no example
+    ZeroShot,
+    /// The helper model, with two examples
+    TwoShot,
+    /// The studied model, fine-tuned on --pairs
+    FineTuned,
+}
+
+fn write_name(value: &impl ValueEnum, out: &mut fmt::Formatter) -> fmt::Result {
+    value.to_possible_value().iter().try_for_each(|value| out.write_str(value.get_name()))
+}
+
+impl fmt::Display for Arm {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write_name(self, out)
+    }
+}
+
+impl fmt::Display for Reader {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write_name(self, out)
+    }
+}
+
+impl fmt::Display for Writer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write_name(self, out)
+    }
+}
+
+/// The equivalence study's flags. One that is not given takes its preset's value.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Flags {
+    /// The flags that all studies have.
+    #[command(flatten)]
+    pub study: StudyFlags,
+    /// The server, for a hosted model.
+    #[command(flatten)]
+    pub server: ServerFlags,
+    /// The arms; give the flag alone for none, to write only the data [quick: few-shot,fine-tuned,let; paper: also free; hosted: few-shot; also corrected if that is given]
+    #[arg(long, value_enum, value_delimiter = ',', num_args = 0..=1)]
+    pub arms: Option<Vec<Arm>>,
+    /// Solved problems in the few-shot prompt [default: 3]
+    #[arg(long)]
+    pub shots: Option<usize>,
+    /// Join the turns as plain text, for a base model [default: true for the paper's own model]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
+    pub plain: Option<bool>,
+    /// A Jinja file like datasets/prompts/equivalence.jinja
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    /// The most tokens in a reply [default: 128]
+    #[arg(long)]
+    pub max_tokens: Option<usize>,
+
+    /// The most training problems, taken story by story [quick: 90; paper: all]
+    #[arg(long, help_heading = "Data")]
+    pub train_items: Option<usize>,
+    /// The most test problems, taken story by story [quick: 36; paper: all]
+    #[arg(long, help_heading = "Data")]
+    pub items: Option<usize>,
+    /// The most expansions of one training problem [quick: 2; paper: 255]
+    #[arg(long, help_heading = "Data")]
+    pub train_cap: Option<usize>,
+    /// The most expansions of one test problem in each set [quick: 2; paper: 255]
+    #[arg(long, help_heading = "Data")]
+    pub test_cap: Option<usize>,
+    /// LET's rules, `paper` or `all`. The others are held out for testing [default: paper]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", help_heading = "Data")]
+    pub rules: Vec<String>,
+    /// Paraphrases that people corrected, in the form of a run's paraphrases.csv
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub corrected: Option<PathBuf>,
+    /// Paraphrases of test premises to score on as well, in the same form
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub evaluation: Option<PathBuf>,
+    /// Also score on free paraphrases that pass the check [default: true with the free arm]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", help_heading = "Data")]
+    pub reworded: Option<bool>,
+
+    /// The same number of steps for every arm [quick: 36]
+    #[arg(long, conflicts_with = "epochs", help_heading = "Training")]
+    pub steps: Option<usize>,
+    /// Passes over each arm's own data, so that a larger arm takes more steps [paper: 2]
+    #[arg(long, help_heading = "Training")]
+    pub epochs: Option<usize>,
+    /// Runs of each fine-tuned arm [quick: 1; paper: 3]
+    #[arg(long, help_heading = "Training")]
+    pub seeds: Option<usize>,
+    /// The learning rate, or several to choose from on held-out training stories [quick: 1e-3; paper: 1e-4,3e-4]
+    #[arg(long, value_delimiter = ',', help_heading = "Training")]
+    pub rates: Vec<f64>,
+    /// Problems in a pass [default: 4]
+    #[arg(long, help_heading = "Training")]
+    pub batch: Option<usize>,
+    /// Passes in a step [quick: 1; paper: 4]
+    #[arg(long, help_heading = "Training")]
+    pub accumulation: Option<usize>,
+    /// LoRA's rank; alpha is twice that [quick: 8; paper: 16]
+    #[arg(long, help_heading = "Training")]
+    pub rank: Option<usize>,
+    /// The projections to adapt, such as q_proj,v_proj [default: all]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", help_heading = "Training")]
+    pub projections: Vec<String>,
+    /// Hold the model's projections in 4 bits, as QLoRA does [quick: false; paper: true]
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", help_heading = "Training")]
+    pub nf4: Option<bool>,
+    /// Save memory by running each block twice, as --nf4 always does
+    #[arg(long, help_heading = "Training")]
+    pub recompute: bool,
+
+    /// Text to logic, for the training premises
+    #[arg(long, value_enum, default_value_t, help_heading = "Stages of LET")]
+    pub reader: Reader,
+    /// Logic to text, for the training premises
+    #[arg(long, value_enum, default_value_t, help_heading = "Stages of LET")]
+    pub writer: Writer,
+    /// Also train on paraphrases that fail the check, as the paper did
+    #[arg(long, help_heading = "Stages of LET")]
+    pub unchecked: bool,
+    /// The model that paraphrases freely, reads, writes and judges [default: the studied one, untrained]
+    #[arg(long, value_name = "ID_OR_DIR", help_heading = "Stages of LET")]
+    pub helper: Option<String>,
+    /// The server that has --helper
+    #[arg(long, value_name = "URL", requires = "helper", help_heading = "Stages of LET")]
+    pub helper_endpoint: Option<String>,
+    /// Sentences and formulas in MALLS's format, for the fine-tuned writer
+    #[arg(long, value_name = "FILE", help_heading = "Stages of LET")]
+    pub pairs: Option<PathBuf>,
+    /// The fine-tuned writer's steps, at the first of --rates [default: --steps, or one pass over the pairs]
+    #[arg(long, help_heading = "Stages of LET")]
+    pub writer_steps: Option<usize>,
+    /// Have the helper grade every writer on this many training premises [quick: 0; paper: 50]
+    #[arg(long, help_heading = "Stages of LET")]
+    pub judged: Option<usize>,
+}

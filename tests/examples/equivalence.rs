@@ -1,0 +1,105 @@
+use naikan_model::Adapter;
+use serde_json::json;
+
+use crate::common::{Desk, files};
+
+const SMALL: &str = "equivalence --model TINY --plain --items 6 --train-items 9 --shots 1";
+
+#[test]
+fn arms_are_trained_stored_and_compared() {
+    let desk = Desk::new();
+    let line = format!("{SMALL} --steps 12 --rates 1e-9,1e-2,1e30 --seeds 2");
+    desk.run(&format!("{line} --out a"));
+    let results = desk.json("a/results.json");
+    let fits = results["fits"].as_array().unwrap();
+    let about: Vec<_> = fits
+        .iter()
+        .map(|fit| json!([fit["arm"], fit["run"], fit["problems"], fit["rate"]]).to_string())
+        .collect();
+    assert_eq!(about[..2], [r#"["fine-tuned",0,9,0.01]"#, r#"["fine-tuned",1,9,0.01]"#]);
+    assert!(fits.len() == 4 && fits[2]["problems"].as_u64() > Some(9));
+    for fit in fits {
+        assert!(fit["losses"][11].as_f64().unwrap() < fit["losses"][0].as_f64().unwrap());
+        let folder = format!("a/adapters/{}-{}", fit["arm"].as_str().unwrap(), fit["run"]);
+        assert_eq!(Adapter::read(desk.path(&folder)).unwrap().digest(), fit["digest"]);
+    }
+    // Each run of each arm scores the first problem in its own way.
+    let trials = desk.read("a/trials.csv");
+    let first = trials
+        .lines()
+        .filter(|line| line.contains(",original,1,"))
+        .map(|line| line.rsplit(',').next());
+    assert_eq!(first.collect::<std::collections::HashSet<_>>().len(), 5);
+
+    let (_, err) = desk.run(&format!("{line} --out b"));
+    assert!(err.contains(" 0 computed"), "{err}");
+    assert_eq!(desk.read("a/results.json"), desk.read("b/results.json"));
+    assert!(
+        files(&desk.path("cache")).iter().all(|path| path.extension().unwrap() == "safetensors")
+    );
+    let (_, err) = desk.run(&format!("{line} --nf4 --out c"));
+    assert!(err.contains(" 0 from the store"), "{err}");
+    assert!(desk.run("compare a c").0.contains("nf4"));
+}
+
+#[test]
+fn a_runs_paraphrases_can_be_corrected_and_given_back() {
+    let desk = Desk::new();
+    desk.run("equivalence --model missing --items 6 --train-items 9 --arms --out data");
+    let table = desk.read("data/paraphrases.csv");
+    desk.write("mine.csv", table.replace("If someone", "If anyone"));
+    desk.run(&format!("{SMALL} --steps 2 --corrected mine.csv --out a"));
+    for file in ["train", "test"] {
+        let [automatic, corrected] =
+            ["let", "corrected"].map(|name| desk.read(&format!("a/data/{file}-{name}.jsonl")));
+        assert_eq!(automatic.lines().count(), corrected.lines().count());
+        assert!(corrected.contains("If anyone") && !automatic.contains("If anyone"));
+    }
+    assert!(desk.read("a/tables/consistency.csv").contains("corrected,corrected,"));
+    let (verdicts, _) = desk.run("logic prove a/data/test-let.jsonl");
+    assert!(verdicts.contains("Uncertain") && !verdicts.contains("Malformed"));
+
+    desk.write("odd.csv", "sentence,paraphrase\nAll owls fly.,Owls fly.");
+    desk.fails(&format!("{SMALL} --corrected odd.csv"), "\"All owls fly.\" is not a premise");
+    desk.write(
+        "train.csv",
+        table
+            .lines()
+            .filter(|line| !line.ends_with(",test"))
+            .take(2)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    desk.fails(&format!("{SMALL} --evaluation train.csv"), "no paraphrase of any test premise");
+    desk.fails(&format!("{SMALL} --arms corrected"), "needs --corrected");
+    desk.fails(&format!("{SMALL} --writer fine-tuned"), "needs --pairs");
+    desk.fails(
+        "equivalence --model m --endpoint http://127.0.0.1:9/v1 --arms let",
+        "cannot be fine-tuned",
+    );
+    std::fs::create_dir(desk.path("same")).unwrap();
+    ["train", "validation"].iter().for_each(|side| {
+        desk.write(&format!("same/{side}.jsonl"), desk.read("a/data/test-let.jsonl"))
+    });
+    desk.fails("equivalence --data same", "has the premises of a training problem");
+}
+
+#[test]
+fn a_writer_is_fine_tuned_on_pairs_and_judged() {
+    let desk = Desk::new();
+    let template = r#"{{ role("user") }}{{ premises | default([]) | join }}{% for name in [conclusion, formula, sentence, text] if name is defined %}{{ name }}{% endfor %}"#;
+    desk.write("t.jinja", template);
+    desk.write(
+        "pairs.json",
+        json!([{"NL": "So.", "FOL": "∀x (Owl(x) → Fly(x))"}, {"NL": "Odd.", "FOL": "("}])
+            .to_string(),
+    );
+    let (_, err) = desk.run(&format!("{SMALL} --arms --template t.jinja --pairs pairs.json --judged 3 --max-tokens 6 --writer-steps 5 --out a"));
+    assert!(err.contains("1 of 2 pairs are left out"), "{err}");
+    let writers = &desk.json("a/results.json")["writers"];
+    assert_eq!(
+        [&writers[0]["checked"], &writers[3]["writer"], &writers[3]["sentences"]],
+        [&json!(3), &json!("fine-tuned"), &json!(3)]
+    );
+    assert_eq!(files(&desk.path("cache/naikan/store/adapters")).len(), 1);
+}
