@@ -21,6 +21,8 @@ pub enum Error {
     BelowFloor { rank: usize, found: usize, floor: f64 },
     #[error("the floor on singular values must be at least 0 and below 1, not {floor}")]
     Floor { floor: f64 },
+    #[error("a tolerance must be above 0 and below 1, not {tolerance}")]
+    Tolerance { tolerance: f64 },
     #[error("the matrix is not positive definite")]
     NotPositiveDefinite,
     #[error("the SVD of a {rows}×{columns} matrix did not converge")]

@@ -24,9 +24,12 @@
 
 mod error;
 mod factors;
+mod lanczos;
 mod matrix;
 mod mean;
 mod pseudo_inverse;
+mod rough;
+mod sketch;
 mod subspace;
 mod svd;
 
@@ -37,6 +40,8 @@ pub use matrix::{
 };
 pub use mean::JacobianMean;
 pub use pseudo_inverse::PseudoInverse;
+pub use rough::RoughGram;
+pub use sketch::Sketch;
 pub use subspace::{Subspace, overlap, principal_angles};
 pub use svd::Svd;
 pub use {faer, nalgebra};

@@ -22,14 +22,42 @@ impl Svd {
         Self::of_view(matrix.as_matrix())
     }
 
-    /// The first `rank` triplets, which give the nearest matrix of that rank.
+    /// The first `rank` triplets, which give the nearest matrix of that rank. The rest of the
+    /// spectrum is computed only where that is the faster or the safer way.
     pub fn truncated(matrix: impl AsMatrix, rank: usize) -> Result<Self> {
-        let matrix = matrix.as_matrix();
-        check_rank(rank, matrix.nrows().min(matrix.ncols()))?;
-        Self::of_view(matrix)?.truncate(rank)
+        Self::truncated_within(matrix, rank, 1e-10)
     }
 
-    fn of_view(matrix: MatRef<'_, f64>) -> Result<Self> {
+    /// [`truncated`](Self::truncated), stopping sooner: when every triplet has `‖Aᵀu − s v‖` within
+    /// `tolerance` times its own `s`. A vector's angle to the true subspace is then about that
+    /// residual over its value's distance from those left out.
+    pub fn truncated_within(matrix: impl AsMatrix, rank: usize, tolerance: f64) -> Result<Self> {
+        Self::leading(matrix.as_matrix(), rank, tolerance)
+    }
+
+    fn leading(matrix: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result<Self> {
+        check_rank(rank, matrix.nrows().min(matrix.ncols()))?;
+        check_finite("the matrix", matrix)?;
+        if !(tolerance > 0.0 && tolerance < 1.0) {
+            return Err(Error::Tolerance { tolerance });
+        }
+        match crate::lanczos::leading(matrix, rank, tolerance)? {
+            Some(svd) => Ok(svd),
+            None => Self::of_view(matrix)?.truncate(rank),
+        }
+    }
+
+    /// From the SVD of `A V` for an orthonormal `V`, that of `A` within its span.
+    pub(crate) fn within(self, basis: MatRef<'_, f64>) -> Self {
+        Self { v: basis * &self.v, ..self }
+    }
+
+    /// `U diag(s) Vᵀ` as one matrix.
+    pub fn to_dense(&self) -> Mat<f64> {
+        &self.u * faer::ColRef::from_slice(&self.values).as_diagonal() * self.v.transpose()
+    }
+
+    pub(crate) fn of_view(matrix: MatRef<'_, f64>) -> Result<Self> {
         let (rows, columns) = matrix.shape();
         if rows == 0 || columns == 0 {
             return Err(Error::Empty { what: "the matrix" });
@@ -99,6 +127,6 @@ impl Svd {
     }
 }
 
-fn check_rank(rank: usize, most: usize) -> Result<()> {
+pub(crate) fn check_rank(rank: usize, most: usize) -> Result<()> {
     if (1..=most).contains(&rank) { Ok(()) } else { Err(Error::Rank { rank, most }) }
 }

@@ -101,3 +101,74 @@ fn the_mean_uses_each_samples_own_jacobian_for_its_bias_and_survives_bad_samples
     assert_eq!(mean.count(), 2);
     assert_eq!(mean.finish().unwrap(), (mat![[2.0, 1.0]], vec![(1.0 - 5.0) / 2.0]));
 }
+
+/// `values` between two fixed rotations, 40 rows taller than wide.
+fn with_spectrum(values: &[f64]) -> (Mat<f64>, Mat<f64>) {
+    let n = values.len();
+    let noise = |rows, salt: usize| {
+        Mat::from_fn(rows, n, |i, j| (((i * 7919 + j * j * 31 + salt) as f64).sin() * 1e4).fract())
+    };
+    let [u, v] = [(n + 40, 1), (n, 2)]
+        .map(|(rows, salt)| naikan_linalg::thin_qr(noise(rows, salt).as_ref()).unwrap().0);
+    (Mat::from_fn(n + 40, n, |i, j| u[(i, j)] * values[j]) * v.transpose(), v)
+}
+
+#[test]
+fn the_leading_triplets_are_exact_whatever_the_spectrum() {
+    const RANK: usize = 40;
+    type Spectrum = (&'static str, fn(f64) -> f64);
+    let spectra: [Spectrum; 6] = [
+        ("slow", |i| 1.0 / (1.0 + i / 20.0)),
+        ("nearly flat", |i| 1.0 - i / 7000.0),
+        ("steep", |i| 0.7_f64.powf(i)),
+        ("repeated more than a block", |i| if i < 40.0 { 3.0 } else { 1.0 / i }),
+        ("of low rank", |i| if i < 40.0 { 50.0 - i } else { 0.0 }),
+        ("tiny", |i| 1e-120 / (1.0 + i)),
+    ];
+    for (name, value) in spectra {
+        let values: Vec<f64> = (0..700).map(|i| value(f64::from(i))).collect();
+        let (a, v) = with_spectrum(&values);
+        let svd = Svd::truncated(&a, RANK).unwrap();
+        assert!(
+            svd.values().iter().zip(&values).all(|(a, b)| (a / b - 1.0).abs() < 1e-8),
+            "{name}"
+        );
+        let exact = v.subcols(0, RANK);
+        assert!((svd.v() - exact * (exact.transpose() * svd.v())).norm_max() < 1e-7, "{name}");
+        assert!(
+            (&a * exact * exact.transpose() - svd.to_dense()).norm_max() < 1e-8 * values[0],
+            "{name}"
+        );
+    }
+    assert_eq!(
+        Svd::truncated_within(mat![[1.0]], 1, 0.0).unwrap_err(),
+        Error::Tolerance { tolerance: 0.0 }
+    );
+}
+
+#[test]
+fn a_sketch_nears_the_leading_subspace_with_each_power_step() {
+    let (a, v) =
+        with_spectrum(&Vec::from_iter((0..200).map(|i| 1.0 / (1.0 + f64::from(i) / 20.0))));
+    let exact = Subspace::of_columns(v.subcols(0, 10)).unwrap();
+    let overlaps = [0, 1, 2, 12].map(|steps| {
+        let sketch = naikan_linalg::Sketch::new(10).with_power_steps(steps);
+        let svd =
+            sketch.svd::<Error>(a.shape(), |x| Ok(&a * x), |y| Ok(a.transpose() * y)).unwrap();
+        overlap(svd.pseudo_inverse(10).unwrap().subspace(), &exact).unwrap()
+    });
+    assert!(overlaps.is_sorted() && overlaps[0] < 0.9 && overlaps[3] > 1.0 - 1e-6, "{overlaps:?}");
+}
+
+#[test]
+fn a_rough_product_is_good_to_a_millionth() {
+    let (x, _) = with_spectrum(&[2.0; 101]);
+    let (weights, v) = (
+        Vec::from_iter((0..141).map(|i| 1e60 * f64::from(i % 5))),
+        Vec::from_iter((0..101).map(|i| 1e-70 * f64::from(i).cos())),
+    );
+    let moved = &x * faer::ColRef::from_slice(&v);
+    let exact = x.transpose() * faer::Col::from_fn(141, |i| moved[i] * weights[i]);
+    let rough = naikan_linalg::RoughGram::new(x.as_ref()).times(&weights, &v).unwrap();
+    assert!((faer::ColRef::from_slice(&rough) - &exact).norm_max() < 1e-6 * exact.norm_max());
+}

@@ -39,6 +39,7 @@ mod device;
 mod error;
 mod hooks;
 mod model;
+mod product;
 mod run;
 mod tensors;
 mod text;
@@ -51,8 +52,10 @@ pub use device::{Devices, Dtype, Placement, set_threads};
 pub use error::{Error, Result};
 pub use hooks::{Activations, At, Captures, Edit, Place, Site, Vectors};
 pub use model::Model;
+pub use naikan_linalg::Sketch;
 pub use run::{
-    Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, Reply, Run, Score, Stop,
+    ApproximateJacobian, Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, Reply, Run,
+    Score, Stop,
 };
 pub use tch;
 pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{ColRef, Mat, MatRef};
 use naikan_io::{Array, Bundle, Format};
@@ -52,8 +52,8 @@ pub struct RelationalEmbedding {
     weight: Arc<Mat<f64>>,
     bias: Vec<f64>,
     layers: Layers,
-    /// Computed on first use and shared by every rank.
-    svd: Arc<OnceLock<naikan_linalg::Result<Svd>>>,
+    /// Of the highest rank asked for so far, which serves every lower one.
+    svd: Arc<Mutex<Option<Svd>>>,
 }
 
 impl RelationalEmbedding {
@@ -99,14 +99,20 @@ impl RelationalEmbedding {
         Ok(Mat::from_fn(product.nrows(), product.ncols(), |i, j| product[(i, j)] + self.bias[j]))
     }
 
-    /// The SVD of `W`. Only the first call computes it.
-    pub fn svd(&self) -> Result<&Svd> {
-        Ok(self.svd.get_or_init(|| Svd::new(self.weight())).as_ref().map_err(Clone::clone)?)
+    /// The first `rank` singular triplets of `W`. They are kept, so in a sweep ask for the highest
+    /// rank first.
+    pub fn svd(&self, rank: usize) -> Result<Svd> {
+        let kept = || self.svd.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(svd) = kept().as_ref().filter(|svd| svd.values().len() >= rank) {
+            return Ok(svd.truncate(rank)?);
+        }
+        let svd = Svd::truncated(self.weight(), rank)?;
+        Ok(kept().insert(svd).clone())
     }
 
     /// `W⁺` at this rank. Its [subspace](PseudoInverse::subspace) is the subject subspace.
     pub fn pseudo_inverse(&self, rank: usize) -> Result<PseudoInverse> {
-        Ok(self.svd()?.pseudo_inverse(rank)?)
+        Ok(self.svd(rank)?.pseudo_inverse(rank)?)
     }
 
     /// Writes the tensors `weight` and `bias` to a safetensors file.

@@ -36,6 +36,7 @@ mod labelled;
 mod labels;
 mod learner;
 mod logistic;
+mod principal;
 mod probe;
 mod scaling;
 mod search;

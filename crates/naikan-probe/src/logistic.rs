@@ -1,19 +1,28 @@
 //! Logistic regression by Newton's method, each step solved by conjugate gradients.
 //!
 //! The steps start with the Hessian's diagonal as preconditioner, which is cheap and absorbs the
-//! features' scales. Activations are strongly correlated too, so when a step has cost as much as
-//! factorising the Hessian would, that is done, and the factors serve the following steps.
+//! features' scales. Activations are strongly correlated too, so a step that takes too long brings
+//! in a better one: the principal directions if the features are wide, and then the Hessian's
+//! factors. Each serves the following steps.
+//!
+//! With two classes the products inside a step are taken in f32. The objective and its gradient
+//! stay in f64, so the optimum is the same.
 
 use faer::{Mat, MatRef};
-use naikan_linalg::{Cholesky, dot_rows, gram, product, thin_qr};
+use naikan_linalg::{Cholesky, RoughGram, dot_rows, product, thin_qr};
 
 use crate::Result;
 use crate::learner::Solution;
+use crate::principal::{Principal, hessian_factors};
 use crate::probe::{first_largest, logits, outputs, softmax};
 
 const MAX_STEPS: usize = 200;
 /// The last step is expected to lower the objective by less than this share of it.
-const TOLERANCE: f64 = 1e-13;
+const TOLERANCE: f64 = 1e-11;
+/// With fewer principal directions than this, the whole Hessian is cheap enough.
+const LEAST_RANK: usize = 40;
+/// Beyond this bound on the Hessian's condition, products in f32 would give poor steps.
+const ROUGH_CONDITION: f64 = 1e8;
 
 /// `x` ends with a column of ones. `weights` has one for each class.
 pub(crate) fn path(
@@ -35,10 +44,13 @@ pub(crate) fn path(
         };
         return path(small, classes, weights, cs)?.into_iter().map(widen).collect();
     }
-    let mut solver = Solver { x, classes, weights, c: 1.0, factors: None };
+    let condition = x.squared_norm_l2() * weights.iter().copied().fold(0.0, f64::max) / 4.0;
+    let rough = (weights.len() == 2).then(|| RoughGram::new(x.as_ref()));
+    let mut solver = Solver { x, classes, weights, c: 1.0, rough, principal: None, factors: None };
     let mut w = Mat::zeros(width + 1, outputs(weights.len()));
     let mut solve = |&c: &f64| {
         solver.c = c;
+        solver.rough.take_if(|_| c.max(1e-6) * condition > ROUGH_CONDITION);
         let converged = solver.minimise(&mut w)?;
         Ok(Solution { coefficients: w.transpose().to_owned(), converged })
     };
@@ -51,6 +63,8 @@ struct Solver<'a> {
     classes: &'a [usize],
     weights: &'a [f64],
     c: f64,
+    rough: Option<RoughGram>,
+    principal: Option<Principal>,
     /// Of an earlier Hessian, averaged over the classes.
     factors: Option<Cholesky>,
 }
@@ -75,6 +89,13 @@ fn plus(a: &Mat<f64>, factor: f64, b: &Mat<f64>) -> Mat<f64> {
     Mat::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] + factor * b[(i, j)])
 }
 
+/// `loss` plus the penalty's derivative at `w`.
+fn penalised(loss: MatRef<'_, f64>, w: &Mat<f64>) -> Mat<f64> {
+    Mat::from_fn(w.nrows(), w.ncols(), |i, j| {
+        loss[(i, j)] + if i + 1 < w.nrows() { w[(i, j)] } else { 0.0 }
+    })
+}
+
 impl Solver<'_> {
     fn weight(&self, row: usize) -> f64 {
         self.c * self.weights[self.classes[row]]
@@ -82,10 +103,7 @@ impl Solver<'_> {
 
     /// `Xᵀ by_score`, plus the penalty's derivative at `w`.
     fn back(&self, by_score: MatRef<'_, f64>, w: &Mat<f64>) -> Result<Mat<f64>> {
-        let (loss, last) = (product(self.x.transpose(), by_score)?, w.nrows() - 1);
-        Ok(Mat::from_fn(w.nrows(), w.ncols(), |i, j| {
-            loss[(i, j)] + if i < last { w[(i, j)] } else { 0.0 }
-        }))
+        Ok(penalised(product(self.x.transpose(), by_score)?.as_ref(), w))
     }
 
     fn evaluate(&self, w: &Mat<f64>, scores: &Mat<f64>) -> Point {
@@ -114,8 +132,7 @@ impl Solver<'_> {
         let (mut point, mut left) = (self.evaluate(w, &scores), 1.0_f64);
         for _ in 0..MAX_STEPS {
             let gradient = self.back(point.slopes.as_ref(), w)?;
-            let (step, solved) =
-                self.newton_step(&point, &gradient, left.powf(0.25).clamp(1e-3, 0.1))?;
+            let (step, solved) = self.newton_step(&point, &gradient, left)?;
             let (expected, moved) =
                 (-inner(&gradient, &step), product(self.x.as_ref(), step.as_ref())?);
             left = expected / point.value;
@@ -141,55 +158,89 @@ impl Solver<'_> {
         Ok(false)
     }
 
-    /// The step, and whether its residual shrank to the share `accuracy`.
+    /// The step, and whether it is as accurate as is needed after one that gained the share `left`.
     fn newton_step(
         &mut self,
         point: &Point,
         gradient: &Mat<f64>,
-        accuracy: f64,
+        left: f64,
     ) -> Result<(Mat<f64>, bool)> {
+        let accuracy = left.powf(0.25).clamp(1e-2, 0.2);
         let (p, last) = (&point.probabilities, self.x.ncols() - 1);
         let spread =
             |row: usize| p.row(row).iter().map(|p| p * (1.0 - p)).sum::<f64>() / p.ncols() as f64;
         let curvatures: Vec<f64> =
             (0..p.nrows()).map(|row| self.weight(row) * spread(row).max(1e-30)).collect();
-        let budget = 10 + last / 50;
-        let quick = match &self.factors {
-            Some(factors) => self.conjugate_gradients(p, gradient, accuracy, budget, |r| {
-                Ok(factors.solve(r.as_ref())?)
-            })?,
-            None => {
-                let entry = |j| {
-                    self.x
-                        .col_as_slice(j)
-                        .iter()
-                        .zip(&curvatures)
-                        .map(|(x, c)| x * x * c)
-                        .sum::<f64>()
-                        + f64::from(j < last)
-                };
-                let diagonal: Vec<f64> = (0..=last).map(entry).collect();
-                let divide = |r: &Mat<f64>| {
-                    Ok(Mat::from_fn(r.nrows(), r.ncols(), |i, j| r[(i, j)] / diagonal[i]))
-                };
-                self.conjugate_gradients(p, gradient, accuracy, budget, divide)?
+        // About what the next preconditioner costs, in products with the Hessian.
+        let (rank, budget) = (last.min(p.nrows()) / 10, 10 + last / 50);
+        if self.principal.is_none() && self.factors.is_none() {
+            let diagonal = self.diagonal(&curvatures);
+            let divide = |r: &Mat<f64>| {
+                Ok(Mat::from_fn(r.nrows(), r.ncols(), |i, j| r[(i, j)] / diagonal[i]))
+            };
+            let wide = rank >= LEAST_RANK;
+            let step = self.conjugate_gradients(
+                p,
+                gradient,
+                accuracy,
+                if wide { 10 } else { budget },
+                divide,
+            )?;
+            if step.1 {
+                return Ok(step);
             }
-        };
-        if quick.1 {
-            return Ok(quick);
+            self.principal =
+                wide.then(|| Principal::new(self.x.as_ref(), rank, &curvatures)).transpose()?;
+        } else if let Some(principal) = self.principal.as_mut().filter(|_| left > 1e-2) {
+            principal.update(&curvatures)?;
         }
-        self.factors = None;
-        let roots: Vec<f64> = curvatures.iter().map(|curvature| curvature.sqrt()).collect();
-        let mut hessian =
-            gram(Mat::from_fn(p.nrows(), last + 1, |i, j| self.x[(i, j)] * roots[i]).as_ref());
-        // A little more on the diagonal keeps rounding from making it indefinite.
-        (0..=last)
-            .for_each(|j| hessian[(j, j)] = hessian[(j, j)] * (1.0 + 1e-11) + f64::from(j < last));
-        let factors = Cholesky::new(hessian.as_ref())?;
+        let step = match (&self.factors, &self.principal) {
+            (Some(factors), _) => {
+                Some(self.conjugate_gradients(p, gradient, accuracy, budget, |r| {
+                    Ok(factors.solve(r.as_ref())?)
+                })?)
+            }
+            (_, Some(principal)) => {
+                Some(self.conjugate_gradients(p, gradient, accuracy, 2 * budget, |r| {
+                    principal.solve(r)
+                })?)
+            }
+            _ => None,
+        };
+        if let Some(step) = step.filter(|step| step.1) {
+            return Ok(step);
+        }
+        (self.factors, self.principal) = (None, None);
+        let factors = hessian_factors(self.x.as_ref(), &curvatures, 1.0)?;
         let step = self
             .conjugate_gradients(p, gradient, accuracy, 1000, |r| Ok(factors.solve(r.as_ref())?));
         self.factors = Some(factors);
         step
+    }
+
+    fn diagonal(&self, curvatures: &[f64]) -> Vec<f64> {
+        let entry =
+            |j| self.x.col_as_slice(j).iter().zip(curvatures).map(|(x, c)| x * x * c).sum::<f64>();
+        let last = self.x.ncols() - 1;
+        (0..=last).map(|j| entry(j) + f64::from(j < last)).collect()
+    }
+
+    fn hessian_times(&self, p: &Mat<f64>, direction: &Mat<f64>) -> Result<Mat<f64>> {
+        if let Some(rough) = &self.rough {
+            let curvatures: Vec<_> = (0..p.nrows())
+                .map(|row| self.weight(row) * p[(row, 0)] * (1.0 - p[(row, 0)]))
+                .collect();
+            let loss = rough.times(&curvatures, direction.col_as_slice(0))?;
+            return Ok(penalised(MatRef::from_column_major_slice(&loss, loss.len(), 1), direction));
+        }
+        let mut moved = product(self.x.as_ref(), direction.as_ref())?;
+        for row in 0..p.nrows() {
+            let mean: f64 = (0..p.ncols()).map(|k| p[(row, k)] * moved[(row, k)]).sum();
+            (0..p.ncols()).for_each(|k| {
+                moved[(row, k)] = self.weight(row) * p[(row, k)] * (moved[(row, k)] - mean)
+            });
+        }
+        self.back(moved.as_ref(), direction)
     }
 
     fn conjugate_gradients(
@@ -218,14 +269,7 @@ impl Solver<'_> {
             if size <= goal {
                 break;
             }
-            let mut moved = product(self.x.as_ref(), direction.as_ref())?;
-            for row in 0..p.nrows() {
-                let mean: f64 = (0..p.ncols()).map(|k| p[(row, k)] * moved[(row, k)]).sum();
-                (0..p.ncols()).for_each(|k| {
-                    moved[(row, k)] = self.weight(row) * p[(row, k)] * (moved[(row, k)] - mean)
-                });
-            }
-            let curved = self.back(moved.as_ref(), &direction)?;
+            let curved = self.hessian_times(p, &direction)?;
             let length = size / inner(&direction, &curved);
             if !(length > 0.0 && length.is_finite()) {
                 break;

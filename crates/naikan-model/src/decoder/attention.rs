@@ -1,12 +1,13 @@
 use tch::{Device, Kind, Tensor};
 
 use super::batch::{Layout, visible};
-use super::linear::push;
+use super::cache::Memory;
 use super::norm::LinearNorm;
 use super::rotation::Rotation;
 use super::{Cache, Linear, Norm, soft_cap};
 use crate::config::BlockSpec;
 use crate::hooks::PassHooks;
+use crate::product::product;
 use crate::tensors::{indices, like, widened};
 use crate::{Result, Site};
 
@@ -44,10 +45,15 @@ impl Attention {
         let v = hooks.visit(Site::Value(layer), v)?;
 
         let q = layout.pad(&q)?; // [rows, heads, columns, head_dim]
-        let [k, v] = cache.extend(layer, [layout.pad(&k)?, layout.pad(&v)?])?;
+        let memory = cache.extend(layer, [layout.pad(&k)?, layout.pad(&v)?])?;
         let mask = layout.mask(self.spec.window)?;
         let watched = hooks.watches(Site::Scores(layer)) || hooks.watches(Site::Pattern(layer));
-        let mixed = if watched || self.score_cap.is_some() {
+        // The fused kernels need the prefix in every row. Few queries have fewer scores than that.
+        let (rows, _, columns, _) = q.size4()?;
+        let shares = memory.shared.is_some()
+            && rows > 1
+            && columns * self.heads <= 2 * self.kv_heads * self.head_dim;
+        let mixed = if watched || shares || self.score_cap.is_some() {
             let mut visit = |site, map: Tensor| match hooks.watches(site) {
                 true => layout.pad(&hooks.visit_map(
                     site,
@@ -56,11 +62,13 @@ impl Attention {
                 )?),
                 false => Ok(map),
             };
-            let scores =
-                self.scores(&q, &k)?.f_masked_fill(&mask.f_logical_not()?, f64::NEG_INFINITY)?;
+            let scores = self
+                .scores(&q, &memory)?
+                .f_masked_fill(&mask.f_logical_not()?, f64::NEG_INFINITY)?;
             let pattern = visit(Site::Scores(layer), scores)?.f_softmax(-1, None)?;
-            self.per_group(&like(&visit(Site::Pattern(layer), pattern)?, &v)?, &v)?
+            self.mix(&like(&visit(Site::Pattern(layer), pattern)?, &v)?, &memory)?
         } else {
+            let [k, v] = memory.joined()?;
             self.fused(&q, &k, &v, &mask)?
         };
         let mixed = hooks.visit(Site::HeadOut(layer), layout.pack(&mixed)?)?;
@@ -116,16 +124,34 @@ impl Attention {
     }
 
     /// Scaled and capped, `[rows, heads, queries, keys]`, in at least f32.
-    fn scores(&self, q: &Tensor, k: &Tensor) -> Result<Tensor> {
-        let products = widened(&self.per_group(q, &k.f_transpose(2, 3)?)?)?;
-        soft_cap(products.f_mul_scalar(self.spec.score_scale)?, self.score_cap)
+    fn scores(&self, q: &Tensor, memory: &Memory) -> Result<Tensor> {
+        let parts = memory.shared.iter().chain([&memory.own]);
+        let parts = parts.map(|[keys, _]| self.per_group(q, &keys.f_transpose(2, 3)?));
+        let mut products = widened(&Tensor::f_cat(&parts.collect::<Result<Vec<_>>>()?, 3)?)?;
+        soft_cap(products.f_mul_scalar_(self.spec.score_scale)?, self.score_cap)
+    }
+
+    /// The values, weighted by `pattern`.
+    fn mix(&self, pattern: &Tensor, memory: &Memory) -> Result<Tensor> {
+        let Some([_, shared]) = &memory.shared else {
+            return self.per_group(pattern, &memory.own[1]);
+        };
+        let parts = pattern.f_split_with_sizes([shared.size()[2], memory.own[1].size()[2]], 3)?;
+        Ok(self.per_group(&parts[0], shared)?.f_add(&self.per_group(&parts[1], &memory.own[1])?)?)
     }
 
     /// `[rows, heads, m, k]` times `[rows, kv_heads, k, n]`, without repeating the shared side.
+    /// That may also have one row for all.
     fn per_group(&self, left: &Tensor, right: &Tensor) -> Result<Tensor> {
         let (rows, heads, m, k) = left.size4()?;
-        let product = left.f_reshape([rows, self.kv_heads, -1, k])?.f_matmul(right)?;
-        Ok(product.f_view([rows, heads, m, -1])?)
+        let left = left.f_reshape([rows, self.kv_heads, -1, k])?;
+        let product = if right.size()[0] == rows {
+            left.f_matmul(right)?
+        } else {
+            let stacked = left.f_transpose(0, 1)?.f_flatten(1, 2)?.f_bmm(&right.f_get(0)?)?;
+            stacked.f_unflatten(1, [rows, -1])?.f_transpose(0, 1)?
+        };
+        Ok(product.f_reshape([rows, heads, m, -1])?)
     }
 
     /// The derivative of [`prepare`](Self::prepare) as matrices, `[tokens, heads, head_dim, head_dim]`.
@@ -169,7 +195,8 @@ impl Attention {
         let (raw_q, raw_k) = (widened(&raw_q)?, widened(&raw_k)?);
         let q = self.prepare(0, &raw_q, rotation.as_ref())?.f_transpose(0, 1)?.f_unsqueeze(0)?;
 
-        let scores = self.scores(&q, &keys)?; // [1, heads, tokens, length]
+        let memory = Memory { shared: None, own: [keys.shallow_clone(), values.shallow_clone()] };
+        let scores = self.scores(&q, &memory)?; // [1, heads, tokens, length]
         let hidden =
             visible(&positions.f_unsqueeze(1)?.f_sub(&all)?, self.spec.window)?.f_logical_not()?;
         let pattern = scores.f_masked_fill(&hidden, f64::NEG_INFINITY)?.f_softmax(-1, None)?;
@@ -244,7 +271,7 @@ impl LinearAttention<'_> {
             // A token that gives no output needs no query.
             let skipped = if wanted.contains(&(token as usize)) { 0 } else { heads };
             let weight = qkv.f_narrow(0, skipped * n, (heads + 2 * kv_heads - skipped) * n)?;
-            let d = push(&weight, &norm.push(token, tangent)?)?.f_view([-1, n, directions])?;
+            let d = norm.push(token, tangent)?.after(&weight)?.f_view([-1, n, directions])?;
             let part = |start, count| d.f_narrow(0, start - skipped, count);
             d_queries.push((skipped == 0).then(|| part(0, heads)).transpose()?);
             let _ = (queries.f_bmm(&self.key_matrices.f_get(token)?)?).f_bmm_out(
@@ -268,7 +295,7 @@ impl LinearAttention<'_> {
             if let Some(d_query) = d_queries.get_mut(token).and_then(Option::take) {
                 mixed = mixed.f_baddbmm_(&at(&self.by_query)?, &d_query)?;
             }
-            each(token, push(&out, &mixed.f_flatten(0, 1)?)?)?;
+            each(token, product(&out, &mixed.f_flatten(0, 1)?)?)?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 use tch::{Device, Tensor};
 
 use super::batch::Layout;
-use super::linear::push;
 use super::norm::LinearNorm;
 use super::{Attention, Cache, Linear, Mlp, Norm};
 use crate::hooks::PassHooks;
@@ -85,14 +84,14 @@ impl Block {
             |token, attended| {
                 let at = token as i64;
                 let post_norm = |which: usize, tangent: Tensor| match &post_norms {
-                    Some(norms) => norms[which].push(at, &tangent),
+                    Some(norms) => norms[which].push(at, &tangent)?.form(),
                     None => Ok(tangent),
                 };
                 let mut mid = post_norm(0, attended)?;
                 if let Some(input) = tangents.get(token) {
                     mid = mid.f_add_(input)?;
                 }
-                let computed = post_norm(1, push(&mlp.fold(at)?, &mlp_norm.push(at, &mid)?)?)?;
+                let computed = post_norm(1, mlp.push(at, &mlp_norm.push(at, &mid)?)?)?;
                 outputs.push(mid.f_add_(&computed)?);
                 Ok(())
             },

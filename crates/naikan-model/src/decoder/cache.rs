@@ -3,6 +3,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use tch::Tensor;
 
 use super::batch::{Batch, Slots};
+use crate::tensors::indices;
 use crate::{Error, Result};
 
 /// The keys and values that a pass attends to besides its own: a prefix that all rows share, and
@@ -10,10 +11,11 @@ use crate::{Error, Result};
 pub(crate) struct Cache<'a> {
     /// One row, which is never written to.
     prefix: Option<&'a Cache<'a>>,
-    /// The columns to allocate, once, for the prefix and all passes; `None` keeps nothing.
+    /// The columns to allocate, once, for all passes; `None` keeps nothing.
     capacity: Option<i64>,
     /// Keys and values by layer, `[rows, kv_heads, capacity, head_dim]`.
     layers: BTreeMap<usize, [Tensor; 2]>,
+    /// The prefix's columns, and then these rows' own.
     slots: Option<Slots>,
 }
 
@@ -25,12 +27,13 @@ impl<'a> Cache<'a> {
 
     /// For passes that add up to `columns` after the prefix.
     pub(crate) fn keeping(prefix: Option<&'a Cache<'a>>, columns: usize) -> Self {
-        let capacity = prefix.map_or(0, Cache::columns) + columns as i64;
-        Self { capacity: Some(capacity), ..Self::passing(prefix) }
+        Self { capacity: Some(columns as i64), ..Self::passing(prefix) }
     }
 
+    /// Those in use after the prefix.
     fn columns(&self) -> i64 {
-        self.slots.as_ref().map_or(0, |slots| slots.positions.size()[1])
+        let all = |cache: &Cache| cache.slots.as_ref().map_or(0, |slots| slots.positions.size()[1]);
+        all(self) - self.prefix.map_or(0, all)
     }
 
     /// Adds a batch's columns, and returns all of them.
@@ -53,38 +56,64 @@ impl<'a> Cache<'a> {
     }
 
     /// Adds the admitted batch's keys and values for one layer, and returns all of that layer's.
-    pub(super) fn extend(&mut self, layer: usize, new: [Tensor; 2]) -> Result<[Tensor; 2]> {
+    pub(super) fn extend(&mut self, layer: usize, new: [Tensor; 2]) -> Result<Memory> {
         let (rows, heads, added, head_dim) = new[0].size4()?;
-        let prefix = self.prefix.map(|prefix| prefix.layer(layer)).transpose()?;
         let Some(capacity) = self.capacity else {
-            let Some(prefix) = prefix else { return Ok(new) };
-            let join = |i: usize| {
-                Tensor::f_cat(&[&prefix[i].f_expand([rows, -1, -1, -1], false)?, &new[i]], 2)
-            };
-            return Ok([join(0)?, join(1)?]);
+            return Ok(Memory { shared: self.shared(layer)?, own: new });
         };
         if let Entry::Vacant(entry) = self.layers.entry(layer) {
-            let allocate = |i: usize| -> Result<Tensor> {
-                let options = (new[i].kind(), new[i].device());
-                let store = Tensor::f_empty([rows, heads, capacity, head_dim], options)?;
-                if let Some(prefix) = &prefix {
-                    store.f_narrow(2, 0, prefix[i].size()[2])?.f_copy_(&prefix[i])?;
-                }
-                Ok(store)
+            let allocate = || {
+                Tensor::f_empty([rows, heads, capacity, head_dim], (new[0].kind(), new[0].device()))
             };
-            entry.insert([allocate(0)?, allocate(1)?]);
+            entry.insert([allocate()?, allocate()?]);
         }
-        let all = self.layer(layer)?;
-        for (all, new) in all.iter().zip(&new) {
+        let memory = self.layer(layer)?;
+        for (all, new) in memory.own.iter().zip(&new) {
             all.f_narrow(2, self.columns() - added, added)?.f_copy_(new)?;
         }
-        Ok(all)
+        Ok(memory)
     }
 
-    /// The kept keys and values of one layer, `[rows, kv_heads, columns, head_dim]`.
-    pub(crate) fn layer(&self, layer: usize) -> Result<[Tensor; 2]> {
+    fn shared(&self, layer: usize) -> Result<Option<[Tensor; 2]>> {
+        self.prefix.map(|prefix| Ok(prefix.layer(layer)?.own)).transpose()
+    }
+
+    /// What is kept for one layer.
+    pub(crate) fn layer(&self, layer: usize) -> Result<Memory> {
         let [keys, values] = (self.layers.get(&layer))
             .ok_or_else(|| Error::Torch(format!("layer {layer} is not in the KV cache")))?;
-        Ok([keys.f_narrow(2, 0, self.columns())?, values.f_narrow(2, 0, self.columns())?])
+        let own = [keys.f_narrow(2, 0, self.columns())?, values.f_narrow(2, 0, self.columns())?];
+        Ok(Memory { shared: self.shared(layer)?, own })
+    }
+
+    /// Keeps only these rows, in this order.
+    pub(crate) fn retain(&mut self, rows: &[usize]) -> Result<()> {
+        let slots =
+            self.slots.iter_mut().flat_map(|slots| [&mut slots.positions, &mut slots.branches]);
+        for table in self.layers.values_mut().flatten().chain(slots) {
+            *table = table.f_index_select(0, &indices(rows.iter().copied(), table.device())?)?;
+        }
+        Ok(())
+    }
+}
+
+/// One layer's keys and values, `[rows, kv_heads, columns, head_dim]` each.
+pub(crate) struct Memory {
+    /// The prefix's, in one row.
+    pub(super) shared: Option<[Tensor; 2]>,
+    pub(super) own: [Tensor; 2],
+}
+
+impl Memory {
+    /// With a copy of the prefix in front of each row.
+    pub(crate) fn joined(self) -> Result<[Tensor; 2]> {
+        let Self { shared: Some(shared), own } = self else { return Ok(self.own) };
+        let join = |i: usize| {
+            Tensor::f_cat(
+                &[&shared[i].f_expand([own[i].size()[0], -1, -1, -1], false)?, &own[i]],
+                2,
+            )
+        };
+        Ok([join(0)?, join(1)?])
     }
 }

@@ -2,7 +2,8 @@ use tch::Tensor;
 
 use super::Nf4;
 use crate::Result;
-use crate::tensors::like;
+use crate::product::linear;
+use crate::tensors::{like, wide};
 
 /// `x Wᵀ + b`, for one of the checkpoint's projections or several that are stacked.
 pub(crate) struct Linear {
@@ -38,7 +39,12 @@ pub(crate) struct Update {
 
 impl Linear {
     pub(super) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let y = x.f_linear(&self.frozen()?, self.bias.as_ref())?;
+        let y = match &self.bias {
+            // Half precision would round the product and the sum apart.
+            Some(bias) if x.kind() != wide(x.kind()) => x.f_linear(&self.frozen()?, Some(bias))?,
+            Some(bias) => linear(x, &self.frozen()?)?.f_add_(bias)?,
+            None => linear(x, &self.frozen()?)?,
+        };
         let Some([down, up]) = self.update()? else { return Ok(y) };
         let low = like(x, &down)?.f_mm(&down.f_tr()?)?;
         Ok(like(&y, &up)?.f_addmm_(&low, &up.f_tr()?)?.f_to_kind(y.kind())?)
@@ -81,10 +87,4 @@ impl Linear {
             Weight::Nf4(parts) => parts.iter().flat_map(Nf4::tensors).collect(),
         }
     }
-}
-
-/// `matrix · tangent`. The product runs in the model's type and the result has the tangent's,
-/// so that sums over layers are never in half precision.
-pub(super) fn push(matrix: &Tensor, tangent: &Tensor) -> Result<Tensor> {
-    Ok(matrix.f_mm(&tangent.f_to_kind(matrix.kind())?)?.f_to_kind(tangent.kind())?)
 }

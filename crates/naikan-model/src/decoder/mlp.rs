@@ -3,6 +3,7 @@ use tch::Tensor;
 use super::Linear;
 use crate::config::Activation;
 use crate::hooks::PassHooks;
+use crate::product::Sum;
 use crate::tensors::{like, widened};
 use crate::{Result, Site};
 
@@ -21,8 +22,6 @@ pub(super) struct LinearMlp {
     /// For each part of the input projection: its weight, and what each token multiplies its
     /// rows by, `[tokens, neurons, 1]`.
     parts: Vec<(Tensor, Tensor)>,
-    /// `[neurons, width]`, reused from token to token.
-    scratch: Tensor,
 }
 
 impl Mlp {
@@ -57,21 +56,27 @@ impl Mlp {
         let parts: Vec<_> = (self.split(&self.input.matrix()?, 0)?.into_iter().zip(factors))
             .map(|(weight, factor)| Ok((weight, like(&factor, x)?.f_unsqueeze(-1)?)))
             .collect::<Result<_>>()?;
-        let scratch = parts[0].0.f_empty_like()?;
-        Ok((output, LinearMlp { output: self.output.matrix()?, parts, scratch }))
+        Ok((output, LinearMlp { output: self.output.matrix()?, parts }))
     }
 }
 
 impl LinearMlp {
-    /// One token's derivative as a `[width, width]` matrix. With as many directions as the width,
-    /// forming it takes one product through the neurons where pushing a tangent would take three.
-    pub(super) fn fold(&self, token: i64) -> Result<Tensor> {
-        let (weight, factors) = &self.parts[0];
-        let mut sum = weight.f_mul_out(&self.scratch, &factors.f_get(token)?)?;
-        for (weight, factors) in &self.parts[1..] {
-            sum = sum.f_addcmul_(weight, &factors.f_get(token)?)?;
-        }
-        Ok(self.output.f_mm(&sum)?)
+    /// Pushes a tangent through the derivative at `token`.
+    pub(super) fn push(&self, token: i64, tangent: &Sum) -> Result<Tensor> {
+        let ((width, directions), neurons) = (tangent.0[0][0].size2()?, self.output.size()[1]);
+        // With many directions it pays to form the derivative first, in one product through the
+        // neurons, where the tangent would take one for each part and one more.
+        let folded =
+            width * (neurons + directions) < (self.parts.len() as i64 + 1) * neurons * directions;
+        let term = |(weight, factors): &(Tensor, Tensor)| {
+            Ok([
+                if folded { weight.shallow_clone() } else { tangent.after(weight)? },
+                factors.f_get(token)?,
+            ])
+        };
+        let through =
+            Sum(self.parts.iter().map(term).collect::<Result<_>>()?).after(&self.output)?;
+        if folded { tangent.after(&through) } else { Ok(through) }
     }
 }
 

@@ -29,6 +29,7 @@ pub(crate) use norm::Norm;
 use tch::Tensor;
 
 use crate::hooks::PassHooks;
+use crate::product::linear;
 use crate::tensors::{indices, like};
 use crate::{Result, Site};
 
@@ -113,7 +114,7 @@ impl Decoder {
     }
 
     fn unembed(&self, x: &Tensor) -> Result<Tensor> {
-        soft_cap(like(x, &self.head)?.f_linear::<Tensor>(&self.head, None)?, self.logit_cap)
+        soft_cap(linear(&like(x, &self.head)?, &self.head)?, self.logit_cap)
     }
 
     pub(crate) fn lens(&self, states: &Tensor) -> Result<Tensor> {

@@ -1,6 +1,7 @@
 use tch::Tensor;
 
 use crate::Result;
+use crate::product::Sum;
 use crate::tensors::like;
 
 /// RMSNorm, or LayerNorm when it has a bias. It works in at least f32.
@@ -52,9 +53,13 @@ impl Norm {
 
 impl LinearNorm {
     /// Pushes a tangent through the derivative at point `token`.
-    pub(super) fn push(&self, token: i64, tangent: &Tensor) -> Result<Tensor> {
-        let along = self.right.f_get(token)?.f_mm(tangent)?;
-        Ok(tangent.f_mul(&self.scale.f_get(token)?)?.f_addmm_(&self.left.f_get(token)?, &along)?)
+    pub(super) fn push(&self, token: i64, tangent: &Tensor) -> Result<Sum> {
+        let (along, left) = (self.right.f_get(token)?.f_mm(tangent)?, self.left.f_get(token)?);
+        let mut terms = vec![[tangent.shallow_clone(), self.scale.f_get(token)?]];
+        for rank in 0..along.size()[0] {
+            terms.push([along.f_get(rank)?.f_expand_as(tangent)?, left.f_narrow(1, rank, 1)?]);
+        }
+        Ok(Sum(terms))
     }
 
     /// The derivatives as matrices, `[…, width, width]`, for narrow norms.

@@ -77,7 +77,9 @@ impl Run<'_> {
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::Reply)?;
         let prefix = plan.common_prefix()?;
-        let cost = |prompt: usize| plan.ends[prompt] + plan.room(prompt, decode);
+        let cost = |prompt: usize| {
+            prefix.cost(plan.ends[prompt] - prefix.length + plan.room(prompt, decode))
+        };
         let budget = plan.budget(16_384, 65_536);
         let done =
             plan.in_batches(budget, cost, |prompts| plan.generate(prompts, decode, &prefix))?;
@@ -134,10 +136,19 @@ impl Plan<'_> {
             model.decoder.head.device(),
         )?;
 
-        // A finished row has no tokens, so it costs nothing outside attention.
+        // The rows in the cache. A finished one has no tokens, so it costs nothing outside attention.
+        let mut cached = Vec::from_iter(0..rows.len());
         while rows.iter().any(|row| !row.tokens.is_empty()) {
+            let going =
+                Vec::from_iter((0..cached.len()).filter(|&at| !rows[cached[at]].tokens.is_empty()));
+            // Taking rows out copies the cache, so it waits for a quarter of them.
+            if 4 * going.len() <= 3 * cached.len() {
+                cache.retain(&going)?;
+                cached = going.into_iter().map(|at| cached[at]).collect();
+            }
             let (mut open, mut read, mut packed) = (Vec::new(), Vec::new(), 0);
-            for (index, (row, draft)) in rows.iter().zip(&mut drafts).enumerate() {
+            for &index in &cached {
+                let (row, draft) = (&rows[index], &mut drafts[index]);
                 packed += row.tokens.len();
                 draft.fed = row.tokens.last().map_or(draft.fed, |token| token.position + 1);
                 if draft.stop.is_none() {
@@ -145,8 +156,12 @@ impl Plan<'_> {
                     read.push(packed - 1);
                 }
             }
-            let (hooks, logits) = self.pass(&rows, &mut cache, &read)?;
-            self.collect(&hooks, &mut pieces)?;
+            let fed: Vec<_> = cached.iter().map(|&index| rows[index].clone()).collect();
+            let (hooks, logits) = self.pass(&fed, &mut cache, &read)?;
+            let mut taken: Vec<_> =
+                cached.iter().map(|&index| std::mem::take(&mut pieces[index])).collect();
+            self.collect(&hooks, &mut taken)?;
+            cached.iter().zip(taken).for_each(|(&index, taken)| pieces[index] = taken);
             rows.iter_mut().for_each(|row| row.tokens.clear());
             let Some(logits) = logits else { break };
             check_numbers(&logits, Site::Logits, model.dtype(), |row| prompts[open[row]])?;

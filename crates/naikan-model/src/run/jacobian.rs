@@ -7,7 +7,7 @@ use super::Run;
 use super::plan::{Plan, Prefix, halving};
 use crate::decoder::Cache;
 use crate::hooks::{Action, Sequel};
-use crate::tensors::{all_finite, to_matrix, to_vec};
+use crate::tensors::{all_finite, like, to_matrix, to_vec};
 use crate::{At, Error, Result, Site};
 
 /// How a Jacobian is computed. Both ways are exact.
@@ -36,7 +36,7 @@ pub enum JacobianPath {
 /// ```
 #[derive(Debug, Clone)]
 pub struct Derivative {
-    object_sites: Vec<Site>,
+    pub(super) object_sites: Vec<Site>,
     object_at: At,
     subject: Option<(Site, At)>,
     path: Option<JacobianPath>,
@@ -111,6 +111,30 @@ impl<'a> Run<'a> {
         self,
         derivative: &Derivative,
     ) -> Result<impl Iterator<Item = Result<Vec<Jacobian>>> + use<'a>> {
+        let (plan, path) = self.differential(derivative)?;
+        let sites = derivative.object_sites.clone();
+        let prefix = (path == JacobianPath::Tuned).then(|| plan.common_prefix()).transpose()?;
+        Ok((0..plan.run.prompts.len()).map(move |prompt| {
+            let (states, weights) = match &prefix {
+                Some(prefix) => plan.sweep(prompt, &sites, prefix, None)?,
+                None => tch::with_grad(|| plan.differentiate(prompt, None))?,
+            };
+            let jacobian = |((weight, object), &site): ((&Tensor, &Tensor), &Site)| {
+                if !all_finite(weight)? {
+                    return Err(Error::NotFinite { site, prompt, dtype: plan.run.model.dtype() });
+                }
+                let (subject, object) =
+                    (to_vec(&states[0])?, to_vec(&object.f_mean_dim(0, false, None)?)?);
+                Ok(Jacobian { weight: to_matrix(weight)?, subject, object, path })
+            };
+            let jacobians = weights.iter().zip(&states[1..]).zip(&sites).map(jacobian).collect();
+            (plan.run.on_progress)(1);
+            jacobians
+        }))
+    }
+
+    /// Checks a derivative, chooses its path, and adds the hooks which that needs.
+    pub(super) fn differential(self, derivative: &Derivative) -> Result<(Plan<'a>, JacobianPath)> {
         self.refuse_captures("Jacobians")?;
         let Derivative { object_sites: sites, object_at, subject, path } = derivative.clone();
         let (Some((from, subject_at)), Some(&last)) = (subject, sites.iter().max()) else {
@@ -159,35 +183,19 @@ impl<'a> Run<'a> {
                 ranges[1 + sites.len()..].fill(subject.start..objects.end);
             }
         }
-        let prefix = tuned.then(|| plan.common_prefix()).transpose()?;
-        Ok((0..plan.run.prompts.len()).map(move |prompt| {
-            let (states, weights) = match &prefix {
-                Some(prefix) => plan.sweep(prompt, &sites, prefix)?,
-                None => tch::with_grad(|| plan.differentiate(prompt))?,
-            };
-            let path = if tuned { JacobianPath::Tuned } else { JacobianPath::Autograd };
-            let jacobian = |((weight, object), &site): ((&Tensor, &Tensor), &Site)| {
-                if !all_finite(weight)? {
-                    return Err(Error::NotFinite { site, prompt, dtype: plan.run.model.dtype() });
-                }
-                let (subject, object) =
-                    (to_vec(&states[0])?, to_vec(&object.f_mean_dim(0, false, None)?)?);
-                Ok(Jacobian { weight: to_matrix(weight)?, subject, object, path })
-            };
-            let jacobians = weights.iter().zip(&states[1..]).zip(&sites).map(jacobian).collect();
-            (plan.run.on_progress)(1);
-            jacobians
-        }))
+        Ok((plan, if tuned { JacobianPath::Tuned } else { JacobianPath::Autograd }))
     }
 }
 
 impl Plan<'_> {
-    /// The tuned path. Returns the captures and a matrix for each of `sites`.
-    fn sweep(
+    /// The tuned path. Returns the captures and for each of `sites` its Jacobian, times the
+    /// columns of `directions` if there are any.
+    pub(super) fn sweep(
         &self,
         prompt: usize,
         sites: &[Site],
         prefix: &Prefix,
+        directions: Option<&Tensor>,
     ) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
         let _guard = tch::no_grad_guard();
         let row = self.rest(prompt, prefix);
@@ -202,7 +210,10 @@ impl Plan<'_> {
         let read = &every[objects.start.saturating_sub(subject)..];
         let model = self.run.model;
         let width = model.architecture().width() as i64;
-        let mut tangents = vec![Tensor::f_eye(width, (inputs[0].kind(), inputs[0].device()))?];
+        let mut tangents = vec![match directions {
+            Some(directions) => like(directions, &inputs[0])?,
+            None => Tensor::f_eye(width, (inputs[0].kind(), inputs[0].device()))?,
+        }];
         let mut weights: Vec<Tensor> = sites.iter().map(|_| Tensor::new()).collect();
         let first = self.run.hooks[0].site.layer().unwrap_or(0) + 1;
         for (layer, input) in (first..).zip(inputs) {
@@ -212,7 +223,7 @@ impl Plan<'_> {
                 *tangent = tangent.f_to_device(block.device())?;
             }
             let wanted = if layer + 1 == first + inputs.len() { read } else { &every };
-            tangents = block.push(&x, &cache.layer(layer)?, &tangents, wanted)?;
+            tangents = block.push(&x, &cache.layer(layer)?.joined()?, &tangents, wanted)?;
             for (weight, _) in
                 weights.iter_mut().zip(sites).filter(|(_, site)| site.layer() == Some(layer))
             {
@@ -227,12 +238,18 @@ impl Plan<'_> {
     }
 
     /// The autograd path. The prompt fills every row of a batch, and each backward pass takes a
-    /// different coordinate of the object from each row.
-    fn differentiate(&self, prompt: usize) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
+    /// different coordinate of the object from each row. With `readings`, it takes the object's
+    /// product with each of their rows instead, and so gives `readings · J`.
+    pub(super) fn differentiate(
+        &self,
+        prompt: usize,
+        readings: Option<&Tensor>,
+    ) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
         let prefix = self.prefix(&[prompt])?;
         let row = self.rest(prompt, &prefix);
         let tracked = self.run.hooks.len() - 1;
-        let most = self.run.model.architecture().width();
+        let most =
+            readings.map_or(self.run.model.architecture().width(), |all| all.size()[0] as usize);
         let rows = (self.pass_budget() / row.tokens.len()).clamp(1, most);
         let work = |rows: usize| {
             let mut cache = Cache::passing(prefix.cache.as_ref());
@@ -245,6 +262,10 @@ impl Plan<'_> {
                     .map(|row| row[object].f_flatten(1, -1)?.f_mean_dim(0, false, None));
                 let means =
                     Tensor::f_stack(&means.collect::<std::result::Result<Vec<_>, _>>()?, 0)?;
+                let means = match readings {
+                    Some(readings) => means.f_mm(&like(readings, &means)?.f_tr()?)?,
+                    None => means,
+                };
                 let mut parts = Vec::new();
                 for start in (0..means.size()[1]).step_by(rows) {
                     let chosen = means.f_diagonal(start, 0, 1)?;

@@ -4,6 +4,7 @@ mod dump;
 mod forward;
 mod generate;
 mod jacobian;
+mod low_rank;
 mod plan;
 mod sampling;
 mod score;
@@ -11,6 +12,7 @@ mod score;
 pub use dump::Dump;
 pub use generate::{Generation, Reply, Stop};
 pub use jacobian::{Derivative, Jacobian, JacobianPath};
+pub use low_rank::ApproximateJacobian;
 pub use sampling::Decode;
 pub use score::Score;
 
@@ -104,7 +106,7 @@ impl<'a> Run<'a> {
     }
 
     /// The most tokens in a batch, padding included; a longer prompt runs alone. A shared prefix
-    /// counts a sixteenth in each row, and when generating every token in the KV cache counts. If
+    /// counts a sixteenth in each row, and when generating every later token in the KV cache counts. If
     /// memory runs out all the same, the batch is halved and tried again.
     pub fn token_budget(self, tokens: usize) -> Self {
         Self { token_budget: Some(tokens), ..self }

@@ -28,8 +28,8 @@ pub(super) struct Prefix {
 }
 
 impl Prefix {
-    /// What a row with this many tokens after the prefix counts for in a budget. Attention gives
-    /// each row a copy of the prefix's keys, which are much smaller than a token's activations.
+    /// What a row with this many tokens after the prefix counts for in a budget. In attention
+    /// each row has scores for the prefix, which are much smaller than a token's activations.
     pub(super) fn cost(&self, tokens: usize) -> usize {
         tokens + self.length / 16
     }

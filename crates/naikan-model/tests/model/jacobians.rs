@@ -177,3 +177,40 @@ fn a_derivative_that_must_be_zero_or_has_no_single_subject_is_refused() {
     refused(0, At::span("s"), 2, "a subject is one token");
     refused(0, At::Last, 2, "comes after the object");
 }
+
+#[test]
+fn a_sketch_of_every_direction_gives_the_mean_jacobian_and_a_narrow_one_its_part_of_it() {
+    for family in FAMILIES {
+        let model = load(family);
+        let prompts = [[5, 6, 7, 8, 9], [5, 16, 17, 8, 19]].map(|ids| {
+            Prompt::from_ids(ids)
+                .unwrap()
+                .with_span("s", 1..2)
+                .unwrap()
+                .with_span("o", 3..5)
+                .unwrap()
+        });
+        let derivative = from_subject(Site::ResidPost(0), [Site::ResidPost(2)]);
+        let mut mean = naikan_linalg::JacobianMean::default();
+        for exact in all(model.run(&prompts), &derivative).concat() {
+            mean.add(exact.weight(), exact.subject(), exact.object()).unwrap();
+        }
+        let (weight, bias) = mean.finish().unwrap();
+        for rank in [weight.ncols(), 3] {
+            let sketch = naikan_model::Sketch::new(rank).with_spare(0).with_power_steps(0);
+            let found = model
+                .run(&prompts)
+                .token_budget(40)
+                .approximate_mean_jacobian(&derivative, sketch)
+                .unwrap();
+            let part = &weight * found.svd.v() * found.svd.v().transpose();
+            assert_close(&tensor(found.svd.to_dense().as_ref()), &tensor(part.as_ref()), family);
+            assert_close(&Tensor::from_slice(&found.bias), &Tensor::from_slice(&bias), family);
+        }
+        // Only sound products with the transpose lead to the leading direction.
+        let sketch = naikan_model::Sketch::new(1).with_spare(7).with_power_steps(12);
+        let found = model.run(&prompts).approximate_mean_jacobian(&derivative, sketch).unwrap();
+        let exact = naikan_linalg::Svd::new(&weight).unwrap();
+        assert!((found.svd.values()[0] / exact.values()[0] - 1.0).abs() < 1e-4, "{family}");
+    }
+}

@@ -127,3 +127,29 @@ fn bad_input_is_named() {
         assert_fails(learner.fit(&x, &["a", "b"]).unwrap().predict(mat![[0.0, 1.0]]), "width");
     }
 }
+
+#[test]
+fn a_fit_of_wide_correlated_features_has_no_gradient_left() {
+    let noise = |i: usize, j: usize| (((i * 7919 + j * j * 31) as f64).sin() * 1e4).fract();
+    let latent = Mat::from_fn(600, 450, |i, j| noise(i, j) / (1.0 + j as f64).sqrt());
+    let x = naikan_linalg::product(
+        latent.as_ref(),
+        Mat::from_fn(450, 450, |i, j| noise(i + 600, j)).as_ref(),
+    )
+    .unwrap();
+    for (classes, c) in [(2, 1.0), (2, 1e6), (3, 1.0)] {
+        let class = |i: usize| ((2.0 + latent[(i, 0)] + latent[(i, 5)]) * 1.5) as usize % classes;
+        let labels: Vec<_> = (0..600).map(|i| class(i).to_string()).collect();
+        let probe = Learner::logistic().with_c(c).fit(&x, &labels).unwrap();
+        // The last class's weights are C times the rows, summed by how far each falls short of it.
+        let p = probe.probabilities(&x).unwrap();
+        let short = Mat::from_fn(1, 600, |_, i| {
+            c * (f64::from(class(i) == classes - 1) - p[(i, classes - 1)])
+        });
+        let (expected, weights) =
+            (naikan_linalg::product(short.as_ref(), x.as_ref()).unwrap(), probe.weights());
+        let error =
+            (weights.row(weights.nrows() - 1) - expected.row(0)).norm_max() / expected.norm_max();
+        assert!(probe.converged() && error < 1e-4, "{classes} classes, C = {c}: {error:e}");
+    }
+}

@@ -124,7 +124,7 @@ pub(super) fn run(
             progress.advance(1);
             // A sweep skips a rank that the Jacobian does not have; the main scores refuse it.
             let is_sweep = matches!(condition, Condition::Rank { .. } | Condition::Layers { .. });
-            if is_sweep && embedding().svd()?.rank_above(Svd::FLOOR) < reading.rank {
+            if is_sweep && embedding().svd(reading.rank)?.rank_above(Svd::FLOOR) < reading.rank {
                 continue;
             }
             let fitted =

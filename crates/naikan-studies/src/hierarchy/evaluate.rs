@@ -154,6 +154,7 @@ impl<'a> Draw<'a> {
             rng.sample::<f64, _>(StandardNormal) / (width as f64).sqrt()
         });
         let embedding = RelationalEmbedding::new(weight, vec![0.0; width], layers)?;
+        embedding.svd(self.context.grid.top_rank)?;
         Ok(self.random_weight.get_or_init(|| embedding))
     }
 }

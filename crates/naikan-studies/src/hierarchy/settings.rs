@@ -185,6 +185,8 @@ pub(super) struct Grid {
     /// Subject layers at 3/8 to 6/8 of the depth, with object layers from 7/10 of it to the last.
     pub(super) layers: Vec<Layers>,
     pub(super) ranks: Vec<usize>,
+    /// The highest that the run uses.
+    pub(super) top_rank: usize,
     /// The layers whose states are captured.
     pub(super) captured: Vec<Layers>,
 }
@@ -213,6 +215,10 @@ impl Grid {
         let captured = sorted(layers.iter().copied().filter(|_| uses_grid).chain(settings.layers));
         let ranks =
             [8, 16, 32, 64, 128, 192, 256, 512].into_iter().filter(|rank| rank * 2 <= width);
-        Ok(Self { layers, ranks: sorted(ranks.chain((width < 16).then_some(1))), captured })
+        let ranks = sorted(ranks.chain((width < 16).then_some(1)));
+        let swept = settings.rank.is_none() || settings.analyses.contains(&Analysis::Rank);
+        let top_rank =
+            ranks.iter().copied().filter(|_| swept).chain(settings.rank).max().unwrap_or(1);
+        Ok(Self { layers, ranks, top_rank, captured })
     }
 }

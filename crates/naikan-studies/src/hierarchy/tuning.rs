@@ -114,7 +114,10 @@ impl Tuner<'_> {
 
         let (mut best, mut tried) = (BTreeMap::<Method, (f64, Reading)>::new(), Vec::new());
         for embedding in &embeddings {
-            let (layers, usable) = (embedding.layers(), embedding.svd()?.rank_above(Svd::FLOOR));
+            let (layers, usable) = (
+                embedding.layers(),
+                embedding.svd(self.context.grid.top_rank)?.rank_above(Svd::FLOOR),
+            );
             // The first rank is always tried, so that a degenerate Jacobian gives its own error.
             let ranks = ranks.iter().filter(|&&rank| rank <= usable || rank == ranks[0]);
             for reading in

@@ -130,8 +130,8 @@ pub(super) fn embeddings(
         progress.advance(sweep.len());
     }
     // Every one is decomposed sooner or later, and one SVD at a time leaves cores idle.
-    let values = context.lab.info.width.pow(2);
-    naikan_probe::sweep(&embeddings, values, |embedding| embedding.svd().map(drop))?;
+    let (values, rank) = (context.lab.info.width.pow(2), context.grid.top_rank);
+    naikan_probe::sweep(&embeddings, values, |embedding| embedding.svd(rank).map(drop))?;
     Ok(embeddings)
 }
 
