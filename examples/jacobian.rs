@@ -11,7 +11,7 @@ use naikan_model::{At, Derivative, JacobianPath, Site, Text};
 use naikan_probe::Layers;
 use naikan_studies::ModelFlags;
 
-const FORMAT: Format = Format { kind: "Jacobian", version: 1 };
+const FORMAT: Format = Format::new("Jacobian", 1);
 
 /// Writes `weight`, [object, subject], and `bias`, so that object ≈ weight · subject + bias.
 #[derive(Parser)]

@@ -1,10 +1,9 @@
 //! The hierarchy study in full.
 
-use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
-use naikan_studies::hierarchy::{self, Flags, Scope};
+use naikan_studies::hierarchy::{Flags, Scope, command};
 
 /// The whole study of linear hierarchical concepts: four domains or your own tree, the rank sweep,
 /// transfer, subspace overlap and the layer map.
@@ -14,10 +13,7 @@ struct Args {
     flags: Flags,
 }
 
-fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    Ok(naikan_io::print(hierarchy::command(&args.flags, Scope::Whole)?)?)
-}
-
 fn main() -> ExitCode {
-    naikan_io::exit_code(run(Args::parse()))
+    let text = command(&Args::parse().flags, Scope::Whole);
+    naikan_io::exit_code(text.and_then(|text| Ok(naikan_io::print(text)?)))
 }

@@ -1,10 +1,9 @@
 //! The hierarchy study on places.
 
-use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
-use naikan_studies::hierarchy::{self, Flags, Scope};
+use naikan_studies::hierarchy::{Flags, Scope, command};
 
 /// Linear hierarchical concepts in places: is a city's country linearly readable from its state,
 /// and does the model use that direction?
@@ -14,10 +13,7 @@ struct Args {
     flags: Flags,
 }
 
-fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    Ok(naikan_io::print(hierarchy::command(&args.flags, Scope::Places)?)?)
-}
-
 fn main() -> ExitCode {
-    naikan_io::exit_code(run(Args::parse()))
+    let text = command(&Args::parse().flags, Scope::Places);
+    naikan_io::exit_code(text.and_then(|text| Ok(naikan_io::print(text)?)))
 }

@@ -41,7 +41,7 @@ fn run() -> Result<()> {
         Some("probe") => matrices::probe(serde_json::from_value(job)?, folder),
         _ => model::run(job, folder),
     }?;
-    answer.save(folder.join("naikan.safetensors"), Format { kind: "race", version: 1 })?;
+    answer.save(folder.join("naikan.safetensors"), Format::new("race", 1))?;
     Ok(naikan_io::print(seconds)?)
 }
 

@@ -187,7 +187,7 @@ fn work(model: &mut Model, job: Job, folder: &Path) -> Result<Vec<(String, Mat<f
             let training =
                 Training::new(all.len() / batch, rate).with_batch(batch, 1).with_shuffle(None);
             let (adapter, losses) =
-                training.run(model, &Adapter::read(folder.join("start"))?, &examples)?;
+                training.run(model, &Adapter::load(folder.join("start"))?, &examples)?;
             adapter.save(folder.join("trained"))?;
             let captures = model
                 .run(&[Prompt::from_ids(&all[0][..])?])

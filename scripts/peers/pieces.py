@@ -122,7 +122,7 @@ def svd(tolerance: float) -> Prepare:
 
 
 def probe(folder: Path, rows: int = 4653, width: int = 2560) -> Job:
-    """Standardised features whose variances fall as 1/rank, and noisy labels, one in eight positive."""
+    """Standardised features whose variances fall as 1/rank, and noisy labels, 1 in 8 positive."""
     rng = np.random.default_rng(0)
     latent = rng.normal(size=(rows, width)) / np.sqrt(np.arange(1, width + 1))
     features = latent @ rng.normal(size=(width, width))
@@ -140,6 +140,8 @@ def training(folder: Path, model: str, _: object) -> Job:
     return {"work": "train", "examples": examples, "answer": 2, "batch": 4, "rate": 1e-3}
 
 
+# Their first run only finds their setting.
+SEARCHING = {"with_matrices.low_rank", "with_matrices.tight_probes"}
 RELATIONAL = {"linear-relational": "with_linear_relational.jacobians"}
 HOOKS = {"transformers with hooks": "with_transformers.generate"}
 CHOICE = prompts.multiple_choice("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"])
@@ -192,13 +194,19 @@ ALL = {
     "generate": Piece("Steered generation, 64 tokens, batch 1", generation(1), within(0), HOOKS),
     "generate-16": Piece("The same, batch 16", generation(16), within(0), HOOKS),
     "svd": Piece(
-        "Rank-192 factors of a 4096² matrix",
+        "Rank-192 factors of a 4096² matrix, at tolerance 0.05",
         svd(0.05),
         overlaps,
         {
             "`torch.linalg.svd`": "with_matrices.svd",
             "`torch.svd_lowrank`": "with_matrices.low_rank",
         },
+    ),
+    "exact-svd": Piece(
+        "The same at the default tolerance, as in the studies",
+        svd(1e-10),
+        overlaps,
+        {"`torch.linalg.svd`": "with_matrices.svd"},
     ),
     "probe": Piece(
         "Probe path, 4,653×2,560, five values of C",

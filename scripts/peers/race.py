@@ -52,18 +52,22 @@ def race(piece: Piece, binary: str, shared: dict[str, Any], most: int) -> bool:
             return measure([binary, name], {})
 
         job = piece.prepare(folder, shared["model"], ours)
+        threads = {"OMP_NUM_THREADS": str(shared["threads"])}
         rounds: dict[str, list[tuple[float, float]]] = {side: [] for side in ["", *piece.peers]}
         while (
             len(rounds[""]) < most and sum(s for all in rounds.values() for s, _ in all) < PATIENCE
         ):
             rounds[""].append(ours(job))
             for label, side in piece.peers.items():
-                environment = {"OMP_NUM_THREADS": str(shared["threads"])}
+                command, environment = (
+                    [sys.executable, str(HERE / "side.py"), side, name],
+                    {**threads},
+                )
+                if side in pieces.SEARCHING and not rounds[label]:
+                    subprocess.run(command, env=os.environ | environment, check=True)
                 if side.startswith("with_linear_relational"):
                     environment["PYTHONPATH"] = str(Path(sys.prefix) / "old")
-                rounds[label].append(
-                    measure([sys.executable, str(HERE / "side.py"), side, name], environment)
-                )
+                rounds[label].append(measure(command, environment))
         medians = {
             label: (statistics.median(s for s, _ in all), max(peak for _, peak in all))
             for label, all in rounds.items()

@@ -1,5 +1,5 @@
 """The SVD with torch, and probes with scikit-learn. Where a peer trades accuracy for time, its
-cheapest setting that is accurate enough is found first, and that search is not timed."""
+cheapest setting that is accurate enough is found first, in a process that is not measured."""
 
 import json
 import time
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.torch import load_file
-from sklearn.linear_model import LogisticRegression
 
 Work = Callable[[], dict[str, torch.Tensor]]
 OVERLAP = 0.999
@@ -21,6 +20,7 @@ EQUAL = 1e-6
 def remembered(path: Path, search: Callable[[], Any]) -> Any:
     if not path.exists():
         path.write_text(json.dumps(search()))
+        raise SystemExit
     return json.loads(path.read_text())
 
 
@@ -81,6 +81,8 @@ def excess(job: dict[str, Any], coefficients: Any) -> Any:
 
 
 def probes(job: dict[str, Any], solver: str = "lbfgs", tolerance: float = 1e-4) -> Work:
+    from sklearn.linear_model import LogisticRegression
+
     features, positive = problem(job)
 
     def work() -> dict[str, torch.Tensor]:
@@ -106,8 +108,10 @@ def tight_probes(job: dict[str, Any]) -> Work:
                 return seconds, solver, tolerance
         return float("inf"), solver, tolerance
 
-    solvers = ["lbfgs", "newton-cg"]
-    _, solver, tolerance = remembered(
+    solvers = ["lbfgs", "newton-cg", "newton-cholesky"]
+    seconds, solver, tolerance = remembered(
         job["folder"] / "setting.json", lambda: min(map(cheapest, solvers))
     )
+    if seconds == float("inf"):
+        raise SystemExit("error: scikit-learn reaches an equal objective at no tolerance")
     return probes(job, solver, tolerance)

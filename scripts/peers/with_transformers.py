@@ -90,6 +90,8 @@ def trace(job: dict[str, Any]) -> Work:
 
     model, tokenizer = load(job)
     traced = NNsight(model.model)
+    with torch.no_grad(), traced.trace(torch.tensor([[5, 6, 7]]), use_cache=False):
+        traced.layers[0].output.save()
 
     def work() -> dict[str, torch.Tensor]:
         rows = tokenizer(job["texts"]).input_ids

@@ -38,6 +38,7 @@ impl Desk {
         let mut command = Command::new(example(words.next().unwrap()));
         command.args(words).current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
         command.env_remove("LD_LIBRARY_PATH").env("HF_HUB_OFFLINE", "1");
+        command.env_remove("SLURM_ARRAY_TASK_ID");
         command
     }
 

@@ -21,7 +21,7 @@ fn arms_are_trained_stored_and_compared() {
     for fit in fits {
         assert!(fit["losses"][11].as_f64().unwrap() < fit["losses"][0].as_f64().unwrap());
         let folder = format!("a/adapters/{}-{}", fit["arm"].as_str().unwrap(), fit["run"]);
-        assert_eq!(Adapter::read(desk.path(&folder)).unwrap().digest(), fit["digest"]);
+        assert_eq!(Adapter::load(desk.path(&folder)).unwrap().digest(), fit["digest"]);
     }
     // Each run of each arm scores the first problem in its own way.
     let trials = desk.read("a/trials.csv");

@@ -6,4 +6,5 @@ mod dual_task;
 mod equivalence;
 mod hierarchy;
 mod logic_and_stats;
+mod shards;
 mod tools;

@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 /// Who speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Role {
     /// The instructions that frame the conversation.
     System,
@@ -12,19 +13,31 @@ pub enum Role {
     Assistant,
 }
 
-/// One message.
+impl Role {
+    /// As chat templates and servers write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+        }
+    }
+}
+
+/// One turn of a conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Turn {
+#[non_exhaustive]
+pub struct Message {
     /// Who speaks.
     pub role: Role,
     /// What is said.
     pub content: String,
 }
 
-/// Turns in order.
-pub type Conversation = Vec<Turn>;
+/// Messages in order.
+pub type Conversation = Vec<Message>;
 
-impl Turn {
+impl Message {
     /// Instructions that frame the conversation.
     pub fn system(content: impl Into<String>) -> Self {
         Self { role: Role::System, content: content.into() }
@@ -58,11 +71,11 @@ pub struct Sampling {
 impl Sampling {
     /// Always the likeliest token.
     pub fn greedy(max_tokens: usize) -> Self {
-        Self::random(max_tokens, 0.0, 0)
+        Self::sample(max_tokens, 0.0, 0)
     }
 
     /// Sampling at a temperature.
-    pub fn random(max_tokens: usize, temperature: f64, seed: u64) -> Self {
+    pub fn sample(max_tokens: usize, temperature: f64, seed: u64) -> Self {
         Self { max_tokens, temperature, seed, stop: Vec::new() }
     }
 
@@ -90,11 +103,19 @@ pub enum Finish {
 
 /// Tokens read and written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Usage {
     /// In the conversation.
     pub prompt_tokens: usize,
     /// In the reply, with any hidden reasoning.
     pub completion_tokens: usize,
+}
+
+impl Usage {
+    /// The tokens of one conversation and its reply, or of many.
+    pub fn new(prompt_tokens: usize, completion_tokens: usize) -> Self {
+        Self { prompt_tokens, completion_tokens }
+    }
 }
 
 /// A model's answer.
@@ -120,7 +141,7 @@ impl Reply {
 
 /// Roughly how many tokens a conversation has, with no tokenizer: one for each word, sign and run
 /// of three digits, one more for a long word or a space before a number, and four for each turn.
-pub fn estimate_tokens(conversation: &[Turn]) -> usize {
+pub fn estimate_tokens(conversation: &[Message]) -> usize {
     let word = |word: &str| {
         let count = |test: fn(&char) -> bool| word.chars().filter(test).count();
         let (letters, digits) = (count(char::is_ascii_alphabetic), count(char::is_ascii_digit));

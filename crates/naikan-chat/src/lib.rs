@@ -1,21 +1,4 @@
-//! A batch of conversations in, replies out. naikan-model's `Assistant` implements [`Chat`] for a
-//! local model, and the `client` feature adds `Client` for any OpenAI-compatible server.
-//!
-//! ```
-//! use naikan_chat::{Chat, Conversation, Finish, Reply, Result, Sampling, Turn};
-//!
-//! struct Parrot;
-//!
-//! impl Chat for Parrot {
-//!     fn reply(&self, conversations: &[Conversation], _: &Sampling) -> Result<Vec<Reply>> {
-//!         Ok(conversations.iter().map(|turns| Reply::new(&turns[0].content, Finish::Stop)).collect())
-//!     }
-//! }
-//!
-//! let replies = Parrot.reply(&[vec![Turn::user("Hello")]], &Sampling::greedy(16))?;
-//! assert_eq!(replies[0].text, "Hello");
-//! # Ok::<(), naikan_chat::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "client")]
 mod client;
@@ -25,7 +8,9 @@ mod protocol;
 
 #[cfg(feature = "client")]
 pub use client::Client;
-pub use conversation::{Conversation, Finish, Reply, Role, Sampling, Turn, Usage, estimate_tokens};
+pub use conversation::{
+    Conversation, Finish, Message, Reply, Role, Sampling, Usage, estimate_tokens,
+};
 
 /// The result of asking a model.
 pub type Result<T> = std::result::Result<T, Error>;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use naikan_chat::{Chat, Client, Conversation, Finish, Sampling, Turn, Usage};
+use naikan_chat::{Chat, Client, Conversation, Finish, Message, Sampling, Usage};
 use naikan_io::Store;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -111,7 +111,7 @@ impl Server {
 }
 
 fn conversations(questions: &[impl AsRef<str>]) -> Vec<Conversation> {
-    questions.iter().map(|question| vec![Turn::user(question.as_ref())]).collect()
+    questions.iter().map(|question| vec![Message::user(question.as_ref())]).collect()
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn nothing_is_lost_or_asked_again_after_it_succeeds() {
         let replies = client.reply(&conversations(&questions), &Sampling::greedy(8)).unwrap();
         let expected: Vec<_> = questions.iter().map(|question| format!("re {question}")).collect();
         assert_eq!(replies.iter().map(|reply| &*reply.text).collect::<Vec<_>>(), expected);
-        assert_eq!(replies[0].usage, Some(Usage { prompt_tokens: 9, completion_tokens: 2 }));
+        assert_eq!(replies[0].usage, Some(Usage::new(9, 2)));
         assert_eq!(
             (client.store().computed(), replies[0].model.as_deref()),
             (computed, Some("m-2024"))
@@ -257,7 +257,7 @@ fn the_limit_on_tokens_takes_the_name_that_the_server_wants() {
         ),
         None => Answer::Good,
     });
-    let sampling = Sampling::random(8, 0.5, 7).with_stop("[");
+    let sampling = Sampling::sample(8, 0.5, 7).with_stop("[");
     server.client().with_concurrency(1).reply(&conversations(&["a", "b"]), &sampling).unwrap();
     let messages = json!([{"role": "user", "content": "b"}]);
     let expected = json!({"model": "m", "messages": messages, "temperature": 0.5, "stream": false, "max_completion_tokens": 8, "seed": 7, "stop": ["["]});

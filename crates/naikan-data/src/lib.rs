@@ -1,17 +1,4 @@
-//! The datasets of the naikan studies. The bundled ones are compiled in; the `download` feature
-//! fetches the public ones.
-//!
-//! ```
-//! use naikan_data::Hierarchy;
-//!
-//! let places = Hierarchy::places()?;
-//! assert_eq!(places.nodes_per_depth()[..3], [1, 5, 22]);
-//!
-//! let cities = places.relation(4);
-//! let osaka = cities.triples().iter().find(|triple| triple.child == "Osaka").unwrap();
-//! assert_eq!((osaka.parent.as_str(), osaka.branch.as_str()), ("Japan", "Asia"));
-//! # Ok::<(), naikan_data::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 pub mod blocks;
 pub mod entailment;

@@ -12,6 +12,7 @@ const VERSION: &str = "naikan.version";
 
 /// What a stored file is, and the version of its layout.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Format {
     /// Such as `"concepts"`.
     pub kind: &'static str,
@@ -20,6 +21,11 @@ pub struct Format {
 }
 
 impl Format {
+    /// A format of your own.
+    pub const fn new(kind: &'static str, version: u32) -> Self {
+        Self { kind, version }
+    }
+
     /// The notes that mark a safetensors file as being in this format.
     pub fn notes(self) -> BTreeMap<String, String> {
         BTreeMap::from([

@@ -1,23 +1,4 @@
-//! The edge of naikan: files, downloads and the terminal.
-//!
-//! Every write is atomic, and every stored format names its kind and version.
-//!
-//! ```
-//! use naikan_io::{Array, Bundle, Format};
-//!
-//! const DIRECTION: Format = Format { kind: "direction", version: 1 };
-//! let folder = tempfile::tempdir()?;
-//! let path = folder.path().join("north.safetensors");
-//!
-//! let mut bundle = Bundle::default();
-//! bundle.insert("vector", Array::vector(vec![0.0, 1.0]));
-//! bundle.save(&path, DIRECTION)?;
-//! assert_eq!(Bundle::load(&path, DIRECTION)?.array("vector", 1)?.values(), [0.0, 1.0]);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! The `download` feature adds checked downloads and the Hugging Face hub client, and `archive`
-//! reads zip and tar files.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "archive")]
 mod archive;
@@ -49,7 +30,7 @@ pub use error::{Error, Result};
 pub use folders::cache_folder;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
-pub use jsonl::{Place, parse_jsonl, read_jsonl};
+pub use jsonl::{Location, parse_jsonl, read_jsonl};
 pub use npy::read_array;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};

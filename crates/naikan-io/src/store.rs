@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Bundle, Error, Format, Result, warn};
 
-const FORMAT: Format = Format { kind: "store entry", version: 1 };
+const FORMAT: Format = Format::new("store entry", 1);
 const CHECKSUM: &str = "naikan.checksum";
 
 /// Names a piece of work by its inputs. Whatever can change the result must be added, or a
@@ -95,8 +95,13 @@ impl Store {
             }
         }
         let mut bundle = compute()?;
-        bundle.insert_note(CHECKSUM, &checksum(&bundle, &name))?;
-        bundle.save(&path, FORMAT)?;
+        // Another machine may have finished first, with other last digits. All go on from its entry.
+        if let Ok(first) = read(&path, &name) {
+            bundle = first;
+        } else {
+            bundle.insert_note(CHECKSUM, &checksum(&bundle, &name))?;
+            bundle.save(&path, FORMAT)?;
+        }
         self.computed.fetch_add(1, Ordering::Relaxed);
         Ok(bundle)
     }

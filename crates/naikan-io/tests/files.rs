@@ -5,7 +5,7 @@ use std::fs;
 
 use naikan_io::{Array, Bundle, Dtype, Format, TensorReader, TensorWriter, read_text};
 
-const FORMAT: Format = Format { kind: "things", version: 2 };
+const FORMAT: Format = Format::new("things", 2);
 
 fn read(bytes: &[u8]) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -39,13 +39,13 @@ fn a_bundle_checks_its_kind_version_and_length() {
     bundle.insert_note("names", &["a", "ü"]).unwrap();
     bundle.save(&path, FORMAT).unwrap();
 
-    let loaded = Bundle::load(&path, Format { version: 3, ..FORMAT }).unwrap();
+    let loaded = Bundle::load(&path, Format::new("things", 3)).unwrap();
     assert_eq!(loaded.array("m", 2).unwrap(), &array);
     assert_eq!(loaded.note::<Vec<String>>("names").unwrap(), ["a", "ü"]);
 
     let error = |format| Bundle::load(&path, format).unwrap_err().to_string();
-    assert!(error(Format { version: 1, ..FORMAT }).contains("upgrade naikan"));
-    assert!(error(Format { kind: "others", ..FORMAT }).contains("holds things, not others"));
+    assert!(error(Format::new("things", 1)).contains("upgrade naikan"));
+    assert!(error(Format::new("others", 2)).contains("holds things, not others"));
     let bytes = fs::read(&path).unwrap();
     for length in [0, 20, bytes.len() - 1] {
         fs::write(&path, &bytes[..length]).unwrap();

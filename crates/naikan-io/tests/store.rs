@@ -79,6 +79,16 @@ fn a_failed_write_is_an_error_and_keeps_what_was_finished() {
 }
 
 #[test]
+fn the_first_of_two_writers_decides_the_entry() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder).unwrap();
+    let slower = store
+        .get_or_compute(&key(1.0), || double(&store, &key(1.0), 1.0).map(|_| Bundle::default()));
+    assert_eq!(slower.unwrap().array("y", 1).unwrap().values()[0], 2.0);
+    assert_eq!(double(&store, &key(1.0), 7.0).unwrap(), 2.0);
+}
+
+#[test]
 fn several_writers_share_a_store() {
     let folder = tempfile::tempdir().unwrap();
     std::thread::scope(|scope| {

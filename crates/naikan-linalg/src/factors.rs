@@ -2,7 +2,8 @@ use faer::linalg::solvers::{Llt, Solve};
 use faer::{Mat, MatRef, Side};
 
 use crate::error::check_size;
-use crate::{Error, Result, check_finite};
+use crate::kernels::check_finite;
+use crate::{Error, Result};
 
 /// The factors `L Lᵀ` of a symmetric positive definite matrix.
 #[derive(Debug, Clone)]

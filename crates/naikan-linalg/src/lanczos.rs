@@ -56,9 +56,13 @@ pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result
             continue;
         }
 
-        let Ok(eigen) = projected.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
+        // faer's eigensolver has an absolute tolerance, so the entries are brought near 1.
+        let scale = projected.norm_max();
+        let Ok(eigen) = (&projected / scale).self_adjoint_eigen(Side::Lower) else {
+            return Ok(None);
+        };
         let squares: Vec<f64> =
-            eigen.S().column_vector().iter().rev().take(rank).copied().collect();
+            eigen.S().column_vector().iter().rev().take(rank).map(|one| one * scale).collect();
         let vectors = eigen.U().reverse_cols().subcols(0, rank).to_owned();
         let residuals = link * vectors.subrows(last, BLOCK);
         let worst = residuals

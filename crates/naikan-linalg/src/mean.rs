@@ -1,7 +1,8 @@
 use faer::{Col, ColRef, Mat, MatRef};
 
 use crate::error::check_size;
-use crate::{AsMatrix, Error, Result, check_finite};
+use crate::kernels::check_finite;
+use crate::{AsMatrix, Error, Result};
 
 /// The running means `W` of Jacobians `J` and `b` of biases `o − J s`. It holds one matrix however
 /// many are added.

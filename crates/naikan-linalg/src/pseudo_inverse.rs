@@ -1,7 +1,8 @@
 use faer::{Mat, MatRef};
 
 use crate::error::check_size;
-use crate::{AsMatrix, Result, Subspace, check_finite};
+use crate::kernels::check_finite;
+use crate::{AsMatrix, Result, Subspace};
 
 /// `A⁺ = V diag(1/s) Uᵀ` at a low rank `k`, from [`Svd::pseudo_inverse`](crate::Svd::pseudo_inverse).
 /// It stays in factors, so applying it costs `2dk` per vector and not `d²`.

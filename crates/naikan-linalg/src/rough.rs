@@ -2,8 +2,9 @@ use faer::MatRef;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
+use crate::Result;
 use crate::error::check_size;
-use crate::{Result, threads};
+use crate::matrix::threads;
 
 /// Two of the widest vector registers.
 const LANES: usize = 32;
@@ -23,7 +24,7 @@ pub struct RoughGram {
 }
 
 impl RoughGram {
-    /// The entries must lie within f32's range.
+    /// The squares of the entries must lie within f32's range.
     pub fn new(x: MatRef<'_, f64>) -> Self {
         let (rows, width) = x.shape();
         let padded = width.next_multiple_of(LANES).max(LANES);
@@ -43,7 +44,7 @@ impl RoughGram {
         Self { values, rows, width }
     }
 
-    /// `Xᵀ diag(weights) X v`.
+    /// `Xᵀ diag(weights) X v`, for finite weights. Those below 1e-9 of the largest count as 0.
     pub fn times(&self, weights: &[f64], v: &[f64]) -> Result<Vec<f64>> {
         check_size("the number of weights", self.rows, weights.len())?;
         check_size("the vector's length", self.width, v.len())?;

@@ -3,8 +3,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::error::check_size;
+use crate::kernels::thin_qr;
 use crate::svd::check_rank;
-use crate::{Error, Svd, thin_qr};
+use crate::{Error, Svd};
 
 /// An **approximate** SVD of a matrix that is known only by its products: the randomised range
 /// finder of Halko, Martinsson and Tropp (2011).

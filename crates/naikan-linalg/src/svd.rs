@@ -1,6 +1,7 @@
 use faer::{Mat, MatRef};
 
-use crate::{AsMatrix, Error, PseudoInverse, Result, Subspace, check_finite};
+use crate::kernels::check_finite;
+use crate::{AsMatrix, Error, PseudoInverse, Result, Subspace};
 
 /// The leading singular triplets of a matrix: `A ≈ U diag(s) Vᵀ`, with `s` descending.
 ///

@@ -109,7 +109,7 @@ fn with_spectrum(values: &[f64]) -> (Mat<f64>, Mat<f64>) {
         Mat::from_fn(rows, n, |i, j| (((i * 7919 + j * j * 31 + salt) as f64).sin() * 1e4).fract())
     };
     let [u, v] = [(n + 40, 1), (n, 2)]
-        .map(|(rows, salt)| naikan_linalg::thin_qr(noise(rows, salt).as_ref()).unwrap().0);
+        .map(|(rows, salt)| naikan_linalg::kernels::thin_qr(noise(rows, salt).as_ref()).unwrap().0);
     (Mat::from_fn(n + 40, n, |i, j| u[(i, j)] * values[j]) * v.transpose(), v)
 }
 
@@ -117,12 +117,14 @@ fn with_spectrum(values: &[f64]) -> (Mat<f64>, Mat<f64>) {
 fn the_leading_triplets_are_exact_whatever_the_spectrum() {
     const RANK: usize = 40;
     type Spectrum = (&'static str, fn(f64) -> f64);
-    let spectra: [Spectrum; 6] = [
+    let spectra: [Spectrum; 8] = [
         ("slow", |i| 1.0 / (1.0 + i / 20.0)),
         ("nearly flat", |i| 1.0 - i / 7000.0),
         ("steep", |i| 0.7_f64.powf(i)),
         ("repeated more than a block", |i| if i < 40.0 { 3.0 } else { 1.0 / i }),
         ("of low rank", |i| if i < 40.0 { 50.0 - i } else { 0.0 }),
+        ("small", |i| 1e-6 / (1.0 + i)),
+        ("smaller", |i| 1e-9 / (1.0 + i)),
         ("tiny", |i| 1e-120 / (1.0 + i)),
     ];
     for (name, value) in spectra {
@@ -169,6 +171,6 @@ fn a_rough_product_is_good_to_a_millionth() {
     );
     let moved = &x * faer::ColRef::from_slice(&v);
     let exact = x.transpose() * faer::Col::from_fn(141, |i| moved[i] * weights[i]);
-    let rough = naikan_linalg::RoughGram::new(x.as_ref()).times(&weights, &v).unwrap();
+    let rough = naikan_linalg::kernels::RoughGram::new(x.as_ref()).times(&weights, &v).unwrap();
     assert!((faer::ColRef::from_slice(&rough) - &exact).norm_max() < 1e-6 * exact.norm_max());
 }

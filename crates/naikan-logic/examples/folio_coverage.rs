@@ -47,7 +47,7 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let sentences: Vec<_> = premises.keys().map(String::as_str).collect();
     let results = Paraphraser::default().paraphrase(&sentences)?;
     let by_paper =
-        Paraphraser::default().rewriter(Rules::named(&["paper"])?).paraphrase(&sentences)?;
+        Paraphraser::default().with_rewriter(Rules::named(&["paper"])?).paraphrase(&sentences)?;
     let universal =
         |sentence: &str| ["All ", "Every ", "No "].iter().any(|s| sentence.starts_with(s));
     let universals = sentences.iter().zip(&results).filter(|pair| universal(pair.0));

@@ -53,7 +53,7 @@ fn paraphrase(file: &Path, rules: Rules) -> Result<(), Box<dyn Error>> {
     if sentences.is_empty() {
         return Err(naikan_io::Error::content(file, "has no sentences").into());
     }
-    let results = Paraphraser::default().rewriter(rules).paraphrase(&sentences)?;
+    let results = Paraphraser::default().with_rewriter(rules).paraphrase(&sentences)?;
     for (sentence, result) in sentences.iter().zip(results) {
         let paraphrases = result.paraphrases.iter();
         let paraphrases: Vec<_> =
@@ -71,10 +71,10 @@ fn paraphrase(file: &Path, rules: Rules) -> Result<(), Box<dyn Error>> {
 
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
-        Command::Prove { file, steps } => prove(&file, Prover::default().steps(steps)),
+        Command::Prove { file, steps } => prove(&file, Prover::default().with_steps(steps)),
         Command::Paraphrase { file, rules, depth } => {
             let rules = rules.map_or(Ok(Rules::default()), |names| Rules::named(&names))?;
-            paraphrase(&file, rules.depth(depth))
+            paraphrase(&file, rules.with_depth(depth))
         }
     }
 }

@@ -10,6 +10,7 @@ const MAX_PAIRINGS: usize = 2_000;
 
 /// How two formulas compare once their phrases are paired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Agreement {
     /// Some pairing makes them equivalent.
     Equivalent,

@@ -1,4 +1,4 @@
-use crate::Model;
+use crate::Interpretation;
 
 /// The result of reading, rewriting or proving a formula.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -28,5 +28,5 @@ pub enum Error {
         Some(model) => format!("equivalent: they differ in {model}"),
         None => "proved equivalent within the prover's limits".into(),
     })]
-    Unsound { rule: String, from: String, to: String, countermodel: Option<Box<Model>> },
+    Unsound { rule: String, from: String, to: String, countermodel: Option<Box<Interpretation>> },
 }

@@ -1,17 +1,4 @@
-//! First-order logic for checked paraphrase: formulas in four notations, rewriting, a prover, and
-//! English to logic and back. It needs no model.
-//!
-//! ```
-//! use naikan_logic::{English, Prover, Verdict};
-//!
-//! let formula = |sentence| English.parse(sentence).map(|said| said.formula().clone());
-//! let premises = [formula("No fish are plants.")?, formula("Nemo is a fish.")?];
-//! let verdict = Prover::default().verdict(&premises, &formula("Nemo is a plant.")?)?;
-//! assert_eq!(verdict, Verdict::False);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! [`Paraphraser`] joins the parts.
+#![doc = include_str!("../README.md")]
 
 mod align;
 mod english;
@@ -36,6 +23,6 @@ pub use notation::{MAX_FORMULA_BYTES, Notation, Problem};
 pub use paraphrase::{
     Paraphrase, Paraphrased, Paraphraser, Reader, Reading, Rewriter, Rules, Writer,
 };
-pub use prove::{Model, Outcome, Prover, Verdict};
+pub use prove::{Interpretation, Outcome, Prover, Verdict};
 pub use rewrite::{Donkey, Rewritten, Rule, rewrite};
 pub use statement::Statement;

@@ -86,14 +86,14 @@ impl Rules {
     }
 
     /// Adds a rule.
-    pub fn with(mut self, rule: Rule) -> Self {
+    pub fn with_rule(mut self, rule: Rule) -> Self {
         self.rules.push(rule);
         self
     }
 
     /// Lets up to this many rules follow one another, not counting a change of form. It is 1 at
     /// first.
-    pub fn depth(self, depth: usize) -> Self {
+    pub fn with_depth(self, depth: usize) -> Self {
         Self { depth, ..self }
     }
 }
@@ -181,28 +181,28 @@ impl Default for Paraphraser<'_> {
 
 impl<'a> Paraphraser<'a> {
     /// Replaces the stage that reads the original sentences.
-    pub fn reader(self, reader: impl Reader + 'a) -> Self {
+    pub fn with_reader(self, reader: impl Reader + 'a) -> Self {
         Self { reader: Box::new(reader), ..self }
     }
 
     /// Replaces the rules.
-    pub fn rewriter(self, rewriter: impl Rewriter + 'a) -> Self {
+    pub fn with_rewriter(self, rewriter: impl Rewriter + 'a) -> Self {
         Self { rewriter: Box::new(rewriter), ..self }
     }
 
     /// Replaces the stage that writes the paraphrases.
-    pub fn writer(self, writer: impl Writer + 'a) -> Self {
+    pub fn with_writer(self, writer: impl Writer + 'a) -> Self {
         Self { writer: Box::new(writer), ..self }
     }
 
     /// Replaces the stage that reads the paraphrases back.
-    pub fn checker(self, checker: impl Reader + 'a) -> Self {
+    pub fn with_checker(self, checker: impl Reader + 'a) -> Self {
         Self { checker: Box::new(checker), ..self }
     }
 
     /// Also gives the paraphrases that fail the check, as the paper would have used them.
-    pub fn keep_unchecked(self) -> Self {
-        Self { keep_unchecked: true, ..self }
+    pub fn with_unchecked(self, keep_unchecked: bool) -> Self {
+        Self { keep_unchecked, ..self }
     }
 
     /// One result for each sentence.

@@ -1,4 +1,4 @@
-use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Turn, Usage};
+use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Usage};
 
 use crate::{
     At, ChatOptions, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run, Site, Stop,
@@ -18,20 +18,6 @@ pub struct Assistant<'a> {
     model: &'a Model,
     window: Option<usize>,
     plain: bool,
-}
-
-impl From<&Turn> for Message {
-    fn from(turn: &Turn) -> Self {
-        message(turn.role, turn.content.as_str().into())
-    }
-}
-
-fn message(role: Role, content: Text) -> Message {
-    match role {
-        Role::System => Message::system(content),
-        Role::User => Message::user(content),
-        Role::Assistant => Message::assistant(content),
-    }
 }
 
 impl From<Error> for naikan_chat::Error {
@@ -60,12 +46,12 @@ impl<'a> Assistant<'a> {
 
     /// For [`Training`](crate::Training) to give this answer to a conversation. No end of turn is
     /// added to it.
-    pub fn example(&self, conversation: &[Turn], answer: &str) -> Result<Example> {
+    pub fn example(&self, conversation: &[naikan_chat::Message], answer: &str) -> Result<Example> {
         let prompt = self.prompt(conversation)?;
         Example::new(&prompt, &self.model.tokenizer()?.continuation(&prompt, answer)?)
     }
 
-    fn prompt(&self, turns: &[Turn]) -> Result<Prompt> {
+    fn prompt(&self, turns: &[naikan_chat::Message]) -> Result<Prompt> {
         let (turns, begun) = match turns {
             [turns @ .., last] if last.role == Role::Assistant => (turns, last.content.as_str()),
             _ => (turns, ""),
@@ -74,7 +60,7 @@ impl<'a> Assistant<'a> {
         if self.window.is_some() {
             let first = turns.first().filter(|turn| turn.role == Role::System);
             let first = first.ok_or_else(|| Error::request("a window needs a system message"))?;
-            messages[0] = message(Role::System, Text::from("").then_span("system", &first.content));
+            messages[0] = Message::system(Text::from("").then_span("system", &first.content));
         }
         let tokenizer = self.model.tokenizer()?;
         let options = ChatOptions::default().with_thinking(false);
@@ -121,10 +107,7 @@ impl Chat for Assistant<'_> {
                 reply.text(),
                 if cut { Finish::Length } else { Finish::Stop },
             );
-            converted.usage = Some(Usage {
-                prompt_tokens: prompt.ids().len(),
-                completion_tokens: reply.ids().len(),
-            });
+            converted.usage = Some(Usage::new(prompt.ids().len(), reply.ids().len()));
             converted
         };
         Ok(replies.into_iter().zip(&prompts).map(convert).collect())

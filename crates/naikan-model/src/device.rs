@@ -124,7 +124,8 @@ fn cuda_devices() -> &'static std::result::Result<usize, String> {
             Err(cause) => {
                 return Err(format!(
                     "libtorch's CUDA library did not load ({cause}). Install it with \
-                     `scripts/install_libtorch.py --flavour cuda --link .libtorch` and build again"
+                     `install_libtorch.py --flavour cuda`, point LIBTORCH at the folder that it \
+                     prints, and build again"
                 ));
             }
         }

@@ -2,14 +2,15 @@ use std::path::Path;
 
 use faer::{Mat, MatRef};
 use naikan_io::{Array, Bundle, Format};
-use naikan_linalg::{AsMatrix, check_finite, dot_rows};
+use naikan_linalg::AsMatrix;
+use naikan_linalg::kernels::{check_finite, dot_rows};
 
 use crate::embedding::check_width;
 use crate::labelled::Labelled;
 use crate::probe::first_largest;
 use crate::{Error, Probe, RelationalEmbedding, Result, stored};
 
-const FORMAT: Format = Format { kind: "concepts", version: 1 };
+const FORMAT: Format = Format::new("concepts", 1);
 
 /// A unit vector in the subject's space for each label, in the labels' sorted order.
 #[derive(Debug, Clone, PartialEq)]

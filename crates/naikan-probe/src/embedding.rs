@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{ColRef, Mat, MatRef};
 use naikan_io::{Array, Bundle, Format};
-use naikan_linalg::{AsMatrix, JacobianMean, PseudoInverse, Svd, check_finite, dot_rows};
+use naikan_linalg::kernels::{check_finite, dot_rows};
+use naikan_linalg::{AsMatrix, JacobianMean, PseudoInverse, Svd};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, stored};
 
-const FORMAT: Format = Format { kind: "relational embedding", version: 1 };
+const FORMAT: Format = Format::new("relational embedding", 1);
 
 /// Where a relation is read. Layer `l` is the output of block `l`, counted from 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

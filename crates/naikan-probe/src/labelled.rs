@@ -1,5 +1,5 @@
 use faer::{Mat, MatRef};
-use naikan_linalg::check_finite;
+use naikan_linalg::kernels::check_finite;
 use naikan_stats::group_indices;
 
 use crate::{Error, Result};

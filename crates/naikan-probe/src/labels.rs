@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use faer::{Mat, MatRef};
-use naikan_io::{Header, Place, parse_jsonl, parse_table, read_array, read_text, tidy, warn};
+use naikan_io::{Header, Location, parse_jsonl, parse_table, read_array, read_text, tidy, warn};
 use naikan_stats::group_indices;
 use serde_json::Value;
 
@@ -132,9 +132,9 @@ fn from_table(rows: &[naikan_io::Row], group: &[&str]) -> Entries {
     }
 }
 
-fn from_json(records: Vec<(Place, Value)>, group: &str) -> Entries {
+fn from_json(records: Vec<(Location, Value)>, group: &str) -> Entries {
     let cell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), tidy);
-    let entry = |(place, record): (Place, Value)| {
+    let entry = |(place, record): (Location, Value)| {
         (place.number(), cell(&record["label"]), record.get(group).map(cell))
     };
     Ok(records.into_iter().map(entry).collect())

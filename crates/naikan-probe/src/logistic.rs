@@ -9,7 +9,7 @@
 //! stay in f64, so the optimum is the same.
 
 use faer::{Mat, MatRef};
-use naikan_linalg::{Cholesky, RoughGram, dot_rows, product, thin_qr};
+use naikan_linalg::kernels::{Cholesky, RoughGram, dot_rows, product, thin_qr};
 
 use crate::Result;
 use crate::learner::Solution;
@@ -279,6 +279,7 @@ impl Solver<'_> {
             size = inner(&residual, &z);
             direction = plus(&z, size / before, &direction);
         }
-        Ok((step, size <= goal))
+        // A negative size is the rounding of a preconditioner that has lost its digits.
+        Ok((step, (0.0..=goal).contains(&size)))
     }
 }

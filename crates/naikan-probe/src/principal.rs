@@ -2,7 +2,8 @@
 //! Hessian of activations ill-conditioned.
 
 use faer::{Mat, MatRef};
-use naikan_linalg::{Cholesky, Sketch, gram, product};
+use naikan_linalg::Sketch;
+use naikan_linalg::kernels::{Cholesky, gram, product};
 
 use crate::Result;
 

@@ -2,13 +2,14 @@ use std::path::Path;
 
 use faer::{Mat, MatRef};
 use naikan_io::{Array, Bundle, Format};
-use naikan_linalg::{AsMatrix, check_finite, dot_rows};
+use naikan_linalg::AsMatrix;
+use naikan_linalg::kernels::{check_finite, dot_rows};
 use serde::{Deserialize, Serialize};
 
 use crate::embedding::check_width;
 use crate::{Error, Result, stored};
 
-const FORMAT: Format = Format { kind: "probe", version: 1 };
+const FORMAT: Format = Format::new("probe", 1);
 
 /// How a probe is fitted. See [`Learner`](crate::Learner)'s constructors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

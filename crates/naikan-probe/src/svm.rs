@@ -2,7 +2,7 @@
 //! Activations have a few huge coordinates, on which coordinate descent stops far from the optimum.
 
 use faer::{Mat, MatRef};
-use naikan_linalg::{Cholesky, gram, product};
+use naikan_linalg::kernels::{Cholesky, gram, product};
 use rayon::prelude::*;
 
 use crate::learner::Solution;

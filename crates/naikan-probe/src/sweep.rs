@@ -27,8 +27,8 @@ pub fn sweep<K: Sync, T: Send, E: Send>(
     values: usize,
     work: impl Fn(&K) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
-    let workers =
-        (MEMORY / values.max(1).saturating_mul(8 * COPIES)).clamp(1, naikan_linalg::threads());
+    let workers = (MEMORY / values.max(1).saturating_mul(8 * COPIES))
+        .clamp(1, naikan_linalg::kernels::threads());
     let next = AtomicUsize::new(0);
     let worker = || {
         let mut done = Vec::new();

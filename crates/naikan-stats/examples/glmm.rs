@@ -49,7 +49,7 @@ fn read(file: &Path, response: &str) -> naikan_io::Result<Frame> {
         return Err(naikan_io::Error::content(file, problem));
     }
     let add = |frame: Frame, (at, name): (usize, &String)| {
-        frame.with(name, header.rows().map(|row| &row.cells[at]))
+        frame.with_column(name, header.rows().map(|row| &row.cells[at]))
     };
     Ok(names.iter().enumerate().fold(Frame::default(), add))
 }

@@ -1,15 +1,4 @@
-//! Statistics for reporting results. Nothing here reads a file or needs a model.
-//!
-//! ```
-//! use naikan_stats::Bootstrap;
-//!
-//! // Children of one parent succeed or fail together, so parents are resampled, not children.
-//! let correct = [1.0, 1.0, 0.0, 0.0, 1.0, 0.0];
-//! let parents = ["Japan", "Japan", "Chad", "Chad", "Peru", "Peru"];
-//! let interval = Bootstrap::new(0).mean(&correct, &parents)?;
-//! assert!(interval.low < 0.5 && 0.5 < interval.high);
-//! # Ok::<(), naikan_stats::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod bootstrap;
 mod detection;

@@ -15,8 +15,9 @@ fn trials(change: impl Fn(&mut [&str]) -> bool) -> Frame {
         include_str!("fixtures/trials.csv").lines().map(|line| line.split(',').collect::<Vec<_>>());
     assert_eq!(lines.next().unwrap(), HEADER);
     let rows: Vec<_> = lines.filter_map(|mut row| change(&mut row).then_some(row)).collect();
-    (0..HEADER.len())
-        .fold(Frame::default(), |frame, at| frame.with(HEADER[at], rows.iter().map(|row| row[at])))
+    (0..HEADER.len()).fold(Frame::default(), |frame, at| {
+        frame.with_column(HEADER[at], rows.iter().map(|row| row[at]))
+    })
 }
 
 fn model(formula: &str) -> MixedModel {

@@ -6,7 +6,7 @@ use naikan_io::{Store, cache_folder, note};
 use naikan_model::{ChatOptions, Checkpoint, Devices, Dtype, Model, Placement, Prompt, PromptFile};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Shard};
 
 /// The model that commands use unless told otherwise.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -96,7 +96,7 @@ pub enum Preset {
     Paper,
 }
 
-/// The flags of every study.
+/// The flags of every study. Only its `command` acts on `dry_run`, `shard` and `no_shard`.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct StudyFlags {
@@ -124,6 +124,12 @@ pub struct StudyFlags {
     /// Print the settings and the work ahead, and load no model
     #[arg(long)]
     pub dry_run: bool,
+    /// Only put one share of the model work into the store [default: this task's, in a Slurm array]
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Do a whole run, even in a Slurm array
+    #[arg(long, conflicts_with = "shard")]
+    pub no_shard: bool,
 }
 
 impl StudyFlags {

@@ -8,7 +8,8 @@ use naikan_io::{Bundle, Key, Store, note};
 use naikan_model::{Adapter, Checkpoint, Model, Placement, Prompt};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, StudyFlags};
+use crate::shard::Share;
+use crate::{Error, Result, Shard, StudyFlags};
 
 /// Raised whenever naikan-model's arithmetic is corrected, which retires every stored entry.
 const ARITHMETIC_VERSION: u32 = 1;
@@ -31,17 +32,6 @@ pub struct ModelInfo {
     pub dtype: String,
 }
 
-impl ModelInfo {
-    /// A short name for the run at `index` in a comparison.
-    pub(crate) fn label(&self, index: usize) -> String {
-        run_label(&self.name, index)
-    }
-}
-
-pub(crate) fn run_label(model: &str, index: usize) -> String {
-    format!("{}. {}", index + 1, model.trim_end_matches('/').rsplit('/').next().unwrap_or_default())
-}
-
 impl fmt::Display for ModelInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, revision, layers, width, device, dtype } = self;
@@ -56,6 +46,7 @@ pub(crate) struct Lab {
     pub(crate) checkpoint: Checkpoint,
     pub(crate) info: ModelInfo,
     pub(crate) store: Store,
+    pub(crate) share: Share,
     placement: Placement,
     nf4: bool,
     /// With the digest of the adapter that is on it.
@@ -72,7 +63,7 @@ pub(crate) struct Tuned {
 }
 
 impl Lab {
-    pub(crate) fn open(name: &str, flags: &StudyFlags) -> Result<Self> {
+    pub(crate) fn open(name: &str, flags: &StudyFlags, shard: Option<Shard>) -> Result<Self> {
         flags.model.limit_threads();
         let store = flags.open_store()?;
         let (checkpoint, placement) = (Checkpoint::open(name)?, flags.model.placement());
@@ -86,7 +77,16 @@ impl Lab {
             device: devices.to_string(),
             dtype: dtype.to_string(),
         };
-        Ok(Self { checkpoint, info, store, placement, nf4: false, model: RefCell::default() })
+        let share = Share::new(shard);
+        Ok(Self {
+            checkpoint,
+            info,
+            store,
+            share,
+            placement,
+            nf4: false,
+            model: RefCell::default(),
+        })
     }
 
     pub(crate) fn with_nf4(self, nf4: bool) -> Self {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Result, StudyFlags};
+use crate::{Error, Result};
 
 pub(crate) const RESULTS: &str = "results.json";
 /// The files that a run wrote, so that overwriting it leaves none of them behind.
@@ -23,11 +23,7 @@ pub(crate) struct Output<'a> {
     pub(crate) overwrite: bool,
 }
 
-impl<'a> Output<'a> {
-    pub(crate) fn new(name: &'a str, flags: &'a StudyFlags) -> Self {
-        Self { folder: flags.out.as_deref(), name, overwrite: flags.overwrite }
-    }
-
+impl Output<'_> {
     /// Refuses before any work is done if the folder cannot be made, or holds results whose
     /// `fields` differ.
     pub(crate) fn check(&self, fields: &Value) -> Result<()> {
@@ -132,9 +128,4 @@ pub(crate) fn saved(
 pub(crate) fn summary(lines: &[String], tables: &[Table]) -> String {
     let tables = tables.iter().filter(|table| !table.is_empty()).map(|table| format!("\n{table}"));
     lines.iter().map(|line| format!("{line}\n")).chain(tables).collect()
-}
-
-/// A run's summary, and where its report is.
-pub(crate) fn with_report(summary: &str, folder: &Path) -> String {
-    format!("{summary}\nReport: {}", folder.join("report.html").display())
 }

@@ -12,7 +12,7 @@ use crate::flags::count;
 use crate::lab::{Lab, Tuned};
 use crate::{Error, ModelInfo, Result, StudyFlags};
 
-const BATCH: usize = 64;
+pub(crate) const BATCH: usize = 64;
 
 /// The flags of a study that can ask a server.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -102,8 +102,8 @@ impl<'a> Local<'a> {
         conversations: &[Conversation],
         work: impl Fn(Assistant, &[Conversation]) -> naikan_chat::Result<Vec<T>>,
     ) -> naikan_chat::Result<Vec<T>> {
-        let (mut all, progress) = (Vec::new(), Progress::new(label, conversations.len()));
-        for batch in conversations.chunks(BATCH) {
+        let progress = Progress::new(label, conversations.len());
+        let answers = self.lab.share.all(conversations.chunks(BATCH), |batch| {
             let key = key.clone().with("window", &self.window).with("conversations", batch);
             let key = if self.plain { key.with("plain", &true) } else { key };
             let bundle = self.lab.cached_with(self.tuned, key, &[], |model| {
@@ -117,14 +117,11 @@ impl<'a> Local<'a> {
                 )?;
                 Ok(bundle)
             });
-            all.extend(
-                bundle
-                    .map_err(|error| naikan_chat::Error::Other(error.into()))?
-                    .note::<Vec<T>>("answers")?,
-            );
             progress.advance(batch.len());
-        }
-        Ok(all)
+            Ok::<Vec<T>, Error>(bundle?.note("answers")?)
+        });
+        let answers = answers.map_err(|error| naikan_chat::Error::Other(error.into()))?;
+        Ok(answers.into_iter().flatten().collect())
     }
 }
 

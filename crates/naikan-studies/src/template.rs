@@ -1,7 +1,7 @@
 //! A Jinja file that gives a conversation. `role("user")` starts a turn.
 
 use minijinja::{Environment, UndefinedBehavior, Value};
-use naikan_chat::{Conversation, Turn};
+use naikan_chat::{Conversation, Message};
 
 use crate::{Error, Result};
 
@@ -49,9 +49,9 @@ impl<'a> Template<'a> {
             return Err(failed(format!("it leaves out the {name}")));
         }
         let turn = |&[role, content]: &[&str; 2]| match role {
-            "system" => Ok(Turn::system(content)),
-            "user" => Ok(Turn::user(content)),
-            "assistant" => Ok(Turn::assistant(content)),
+            "system" => Ok(Message::system(content)),
+            "user" => Ok(Message::user(content)),
+            "assistant" => Ok(Message::assistant(content)),
             _ => Err(failed(format!("the role is \"{role}\", not system, user or assistant"))),
         };
         turns.iter().map(turn).collect()

@@ -38,10 +38,12 @@ pub struct Game {
 }
 
 /// What a split keeps together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Grouping {
     /// The games of one task, as in the paper.
+    #[default]
     Task,
     /// The games of one session. It is stricter, since a session's tasks look alike.
     Session,

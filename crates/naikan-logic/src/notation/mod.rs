@@ -83,6 +83,7 @@ impl fmt::Display for Lambda {
 
 /// Premises and a conclusion, for exchange with other provers.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Problem {
     /// What is assumed.
     pub premises: Vec<Formula>,
@@ -91,6 +92,11 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Does `conclusion` follow from `premises`?
+    pub fn new(premises: Vec<Formula>, conclusion: Formula) -> Self {
+        Self { premises, conclusion }
+    }
+
     /// Reads TPTP's `fof` and `cnf` statements. Several conjectures are proved together.
     pub fn from_tptp(text: &str) -> Result<Self> {
         tptp::parse_problem(text)

@@ -6,7 +6,7 @@ use batsat::Lit;
 
 use super::ground::{Atoms, Domain, Theory, Value};
 use super::sat::{Budget, Sat, Spent};
-use super::{Model, Search};
+use super::{Interpretation, Search};
 
 /// The elements that a term may denote, each with a literal that holds just when it does.
 type Choices = Vec<(usize, Lit)>;
@@ -32,7 +32,7 @@ pub(super) fn round(theory: &Theory, size: usize, budget: &mut Budget) -> Result
     let values = domain.values.into_iter().filter_map(|((name, tuple), choices)| {
         Some((name, tuple, choices.iter().find(|choice| sat.holds(choice.1))?.0))
     });
-    Ok(Search::Model(Model::new(theory, size, facts, values)))
+    Ok(Search::Model(Interpretation::new(theory, size, facts, values)))
 }
 
 impl Finite {

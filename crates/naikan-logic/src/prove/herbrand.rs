@@ -7,7 +7,7 @@ use batsat::Lit;
 
 use super::ground::{Atoms, Domain, Theory, Value};
 use super::sat::{Budget, Sat, Spent};
-use super::{Model, Search};
+use super::{Interpretation, Search};
 
 pub(super) struct Terms<'a> {
     theory: &'a Theory,
@@ -64,7 +64,7 @@ impl<'a> Terms<'a> {
         let values = self.applications.iter();
         let values =
             values.map(|((name, tuple), &value)| (*name, classes.of_all(tuple), classes.of[value]));
-        Ok(Search::Model(Model::new(self.theory, classes.count, facts, values)))
+        Ok(Search::Model(Interpretation::new(self.theory, classes.count, facts, values)))
     }
 
     fn element(&mut self, sat: &mut Sat, term: &Value, scope: &[usize]) -> Result<usize, Spent> {

@@ -5,29 +5,31 @@
 mod finite;
 mod ground;
 mod herbrand;
-mod model;
+mod interpretation;
 mod sat;
 
 use std::fmt;
 
-pub use model::Model;
+pub use interpretation::Interpretation;
 
 use crate::{Formula, Result};
 use sat::{Budget, Spent};
 
 /// The answer to whether a claim follows.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// It does.
     Proved,
     /// It does not: it is false in this model of the premises.
-    Refuted(Model),
+    Refuted(Interpretation),
     /// The prover reached its limit.
     Unknown,
 }
 
 /// What premises say about a conclusion.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
 pub enum Verdict {
     /// They entail it.
     True,
@@ -70,19 +72,19 @@ impl Default for Prover {
 }
 
 enum Search {
-    Model(Model),
+    Model(Interpretation),
     NoModel,
     /// This round settled nothing.
     Open,
 }
 
 impl Prover {
-    /// The default for [`Prover::steps`].
+    /// The default for [`Prover::with_steps`].
     pub const STEPS: u64 = 2_000_000;
 
     /// Limits each search to this many ground subformulas, literals and conflicts. Counting work
     /// and not time gives the same answer on every machine.
-    pub fn steps(self, steps: u64) -> Self {
+    pub fn with_steps(self, steps: u64) -> Self {
         Self { steps }
     }
 

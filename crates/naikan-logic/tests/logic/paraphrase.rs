@@ -56,7 +56,7 @@ fn negation_is_not_put_where_it_would_change_the_sense() {
 
 #[test]
 fn the_papers_rules_can_be_used_alone() {
-    let paraphraser = Paraphraser::default().rewriter(Rules::named(&["paper"]).unwrap());
+    let paraphraser = Paraphraser::default().with_rewriter(Rules::named(&["paper"]).unwrap());
     assert_eq!(
         texts(&paraphraser, "All owls are birds."),
         ["donkey: If something is an owl, it is a bird."]
@@ -68,7 +68,7 @@ fn the_papers_rules_can_be_used_alone() {
 fn gold_formulas_can_stand_in_for_the_parser() {
     let sentence = "Show me a dog and I'll show you a barker!";
     let gold = HashMap::from([(sentence.to_owned(), formula("∀x (Dog(x) → Bark(x))"))]);
-    let paraphraser = Paraphraser::default().reader(gold);
+    let paraphraser = Paraphraser::default().with_reader(gold);
     assert_eq!(texts(&paraphraser, sentence)[0], "donkey: If something is a dog, it barks.");
     assert_fails(
         paraphraser.paraphrase(&["Other."]).unwrap().remove(0).reading,
@@ -89,15 +89,16 @@ fn the_check_rejects_a_writers_mistakes() {
     let script =
         &["Every owl is a bird.", "All birds are owls.", "Owls, birds!", "Only birds are owls."];
     let rules = || Rules::named(&["donkey", "contraposition"]).unwrap();
-    let paraphraser = Paraphraser::default().rewriter(rules()).writer(Scripted(script));
+    let paraphraser = Paraphraser::default().with_rewriter(rules()).with_writer(Scripted(script));
     assert_eq!(
         texts(&paraphraser, "All owls are birds."),
         ["contraposition, donkey: Only birds are owls."]
     );
 
-    let all = paraphraser.keep_unchecked().paraphrase(&["All owls are birds."]).unwrap().remove(0);
+    let all =
+        paraphraser.with_unchecked(true).paraphrase(&["All owls are birds."]).unwrap().remove(0);
     assert_eq!(all.paraphrases.iter().map(|p| p.checked).collect::<Vec<_>>(), [false, false, true]);
 
-    let short = Paraphraser::default().rewriter(rules()).writer(Scripted(&script[..2]));
+    let short = Paraphraser::default().with_rewriter(rules()).with_writer(Scripted(&script[..2]));
     assert_fails(short.paraphrase(&["All owls are birds."]), "2 answers came back for 4 inputs");
 }

@@ -39,7 +39,7 @@ fn known_problems_get_their_verdicts() {
 fn a_limit_is_never_uncertainty() {
     // These premises have only infinite models.
     let premises = ENDLESS.map(formula);
-    let prover = Prover::default().steps(50_000);
+    let prover = Prover::default().with_steps(50_000);
     assert_eq!(prover.verdict(&premises, &formula("A")).unwrap(), Verdict::Undecided);
     assert_eq!(prover.entails(&premises, &formula("A")).unwrap(), Outcome::Unknown);
     assert_eq!(
@@ -47,7 +47,7 @@ fn a_limit_is_never_uncertainty() {
         Outcome::Proved
     );
     assert_eq!(
-        prover.steps(3).verdict(&[formula("A ∨ B")], &formula("C")).unwrap(),
+        prover.with_steps(3).verdict(&[formula("A ∨ B")], &formula("C")).unwrap(),
         Verdict::Undecided
     );
 
@@ -85,7 +85,7 @@ fn countermodels_refute_and_proofs_hold_in_every_world() {
                 refuted += 1;
                 assert!(!is_true(&claim, &model), "{claim} holds in {model}");
             }
-            Outcome::Unknown => {}
+            _ => {}
         }
     }
     assert!(proved > 300 && refuted > 300 && proved + refuted > 2990, "{proved} and {refuted}");

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use naikan_logic::{Formula, Model, Term};
+use naikan_logic::{Formula, Interpretation, Term};
 
 pub(crate) trait World {
     fn size(&self) -> usize;
@@ -10,7 +10,7 @@ pub(crate) trait World {
     fn value(&self, function: &str, elements: &[usize]) -> usize;
 }
 
-impl World for Model {
+impl World for Interpretation {
     fn size(&self) -> usize {
         self.size()
     }

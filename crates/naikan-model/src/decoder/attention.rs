@@ -51,7 +51,7 @@ impl Attention {
         // The fused kernels need the prefix in every row. Few queries have fewer scores than that.
         let (rows, _, columns, _) = q.size4()?;
         let shares = memory.shared.is_some()
-            && rows > 1
+            && (rows > 1 || columns == 1)
             && columns * self.heads <= 2 * self.kv_heads * self.head_dim;
         let mixed = if watched || shares || self.score_cap.is_some() {
             let mut visit = |site, map: Tensor| match hooks.watches(site) {
@@ -125,9 +125,10 @@ impl Attention {
 
     /// Scaled and capped, `[rows, heads, queries, keys]`, in at least f32.
     fn scores(&self, q: &Tensor, memory: &Memory) -> Result<Tensor> {
-        let parts = memory.shared.iter().chain([&memory.own]);
-        let parts = parts.map(|[keys, _]| self.per_group(q, &keys.f_transpose(2, 3)?));
-        let mut products = widened(&Tensor::f_cat(&parts.collect::<Result<Vec<_>>>()?, 3)?)?;
+        // Widened before the product, as in the fused kernels: bf16 holds a score of 1,000 to ±2.
+        let (q, parts) = (widened(q)?, memory.shared.iter().chain([&memory.own]));
+        let parts = parts.map(|[keys, _]| self.per_group(&q, &widened(keys)?.f_transpose(2, 3)?));
+        let mut products = Tensor::f_cat(&parts.collect::<Result<Vec<_>>>()?, 3)?;
         soft_cap(products.f_mul_scalar_(self.spec.score_scale)?, self.score_cap)
     }
 

@@ -12,7 +12,7 @@ use crate::hooks::{Piece, Sequel};
 use crate::tensors::{resize_last, to_vec};
 use crate::{Error, Result};
 
-const FORMAT: Format = Format { kind: "activations", version: 1 };
+const FORMAT: Format = Format::new("activations", 1);
 /// The index is stored in f32 like the rest, which counts exactly this far.
 const MOST_PROMPTS: usize = 1 << 24;
 

@@ -101,14 +101,14 @@ impl<'a> Run<'a> {
     }
 
     /// Whether a prefix common to all prompts is run only once, as it is by default.
-    pub fn share_prefix(self, share_prefix: bool) -> Self {
+    pub fn with_shared_prefix(self, share_prefix: bool) -> Self {
         Self { share_prefix, ..self }
     }
 
     /// The most tokens in a batch, padding included; a longer prompt runs alone. A shared prefix
     /// counts a sixteenth in each row, and when generating every later token in the KV cache counts. If
     /// memory runs out all the same, the batch is halved and tried again.
-    pub fn token_budget(self, tokens: usize) -> Self {
+    pub fn with_token_budget(self, tokens: usize) -> Self {
         Self { token_budget: Some(tokens), ..self }
     }
 

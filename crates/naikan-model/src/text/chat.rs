@@ -10,7 +10,7 @@ use crate::{Error, Result, Text};
 /// Stands at both ends of each span while a template runs. Unicode reserves it for such use.
 const MARK: char = '\u{fdd0}';
 
-/// One turn of a conversation.
+/// One turn of a conversation. Unlike naikan-chat's, its text can have named spans.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message {
     role: &'static str,
@@ -39,6 +39,12 @@ impl Message {
         let known = ["system", "user", "assistant"].into_iter().find(|known| *known == role);
         let role = known.ok_or(Error::Parse { text: role.into(), what: "a role", choices })?;
         Ok(Self { role, content: content.into() })
+    }
+}
+
+impl From<&naikan_chat::Message> for Message {
+    fn from(message: &naikan_chat::Message) -> Self {
+        Self { role: message.role.name(), content: message.content.as_str().into() }
     }
 }
 

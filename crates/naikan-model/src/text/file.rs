@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use naikan_io::{Place, parse_jsonl, read_text, warn};
+use naikan_io::{Location, parse_jsonl, read_text, warn};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -142,8 +142,8 @@ fn plain_entries(text: &str) -> Entries {
         .collect())
 }
 
-fn json_entries(placed: Vec<(Place, Value)>) -> Entries {
-    let entry = |(place, value): (Place, Value)| match json_entry(value) {
+fn json_entries(placed: Vec<(Location, Value)>) -> Entries {
+    let entry = |(place, value): (Location, Value)| match json_entry(value) {
         Ok(entry) => Ok((place.to_string(), entry)),
         Err(problem) => Err(format!("{place}: {problem}")),
     };

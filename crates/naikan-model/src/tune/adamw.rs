@@ -8,7 +8,7 @@ use tch::{Kind, Tensor};
 use crate::Result;
 use crate::tensors::to_vec;
 
-const FORMAT: Format = Format { kind: "training checkpoint", version: 1 };
+const FORMAT: Format = Format::new("training checkpoint", 1);
 const BETAS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 

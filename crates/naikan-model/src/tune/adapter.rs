@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Result;
 
-const FORMAT: Format = Format { kind: "adapter", version: 1 };
+const FORMAT: Format = Format::new("adapter", 1);
 const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
 const PREFIX: &str = "base_model.model.";
@@ -63,7 +63,7 @@ fn is_set(value: &Value) -> bool {
 impl Adapter {
     /// Reads a folder that PEFT or [`save`](Self::save) wrote. A variant such as DoRA, or an update
     /// to anything but a projection, is an error.
-    pub fn read(folder: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
         let path = folder.as_ref().join(CONFIG);
         let config: Value = read_json(&path)?;
         let refuse = |problem: String| Err(naikan_io::Error::content(&path, problem).into());

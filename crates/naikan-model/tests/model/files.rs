@@ -72,7 +72,7 @@ fn a_dump_holds_what_forward_returns_in_the_prompts_order() {
     let path = folder.path().join("dump.safetensors");
     let (site, map) = (Site::HeadOut(1), Site::Pattern(2));
     let run =
-        || model.run(&prompts).token_budget(12).capture(site, At::Last).capture(site, At::All);
+        || model.run(&prompts).with_token_budget(12).capture(site, At::Last).capture(site, At::All);
     let expected = run().capture(map, At::Last).forward().unwrap();
     let (last, all) =
         (expected.get_at(site, &At::Last).unwrap(), expected.get_at(site, &At::All).unwrap());

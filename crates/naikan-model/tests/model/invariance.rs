@@ -38,7 +38,7 @@ fn a_prompt_gives_the_same_activations_alone_and_in_any_batch() {
         let alone = [0, 1, 2, 3].map(|i| capture(model.run(&prompts[i..=i]), &[i]));
         for (share, budget) in [(true, 1000), (false, 1000), (true, 12), (false, 1)] {
             let together = capture(
-                model.run(&prompts).share_prefix(share).token_budget(budget),
+                model.run(&prompts).with_shared_prefix(share).with_token_budget(budget),
                 &[0, 1, 2, 3],
             );
             for (site, i) in Site::all(3).flat_map(|site| (0..4).map(move |i| (site, i))) {
@@ -47,6 +47,21 @@ fn a_prompt_gives_the_same_activations_alone_and_in_any_batch() {
             }
         }
     }
+}
+
+#[test]
+fn large_scores_keep_their_digits_beside_a_shared_prefix_in_half_precision() {
+    let model = load_as("llama", Dtype::Bf16);
+    let (prompts, about) = (ragged(), model.architecture());
+    // One offset on every key makes the scores large and leaves their differences.
+    let offset = vec![100.0; about.kv_heads() * about.head_dim()];
+    let [shared, apart] = [true, false].map(|share| {
+        let run = model.run(&prompts).with_shared_prefix(share).capture(Site::HeadOut(0), At::Last);
+        let captures = run.edit(Site::Key(0), At::All, Edit::add(&offset, 1.0)).forward().unwrap();
+        captures.get(Site::HeadOut(0)).unwrap().matrix().unwrap()
+    });
+    let error = (&shared - &apart).norm_max() / apart.norm_max();
+    assert!(error < 0.015, "{error}");
 }
 
 /// The logits from the prompt's last token on, in one plain pass over the prompt and `sequel`.
@@ -66,7 +81,7 @@ fn generating_with_the_cache_equals_one_pass_over_prompt_and_reply() {
     {
         let model = load(family);
         for share in [true, false] {
-            let run = edited(model.run(&prompts).share_prefix(share), set, &[0, 1, 2, 3]);
+            let run = edited(model.run(&prompts).with_shared_prefix(share), set, &[0, 1, 2, 3]);
             let generation =
                 run.capture(Site::Logits, At::Replying).generate(&Decode::greedy(10)).unwrap();
             for (i, reply) in generation.replies.iter().enumerate() {

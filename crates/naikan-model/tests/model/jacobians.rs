@@ -25,7 +25,7 @@ fn both_paths_match_pytorch_at_every_object_layer_with_and_without_a_cached_pref
         for (path, share) in [(Tuned, true), (Tuned, false), (Autograd, true), (Autograd, false)] {
             let derivative = from_subject(Site::ResidPost(0), layers.clone().map(Site::ResidPost))
                 .with_path(path);
-            for jacobians in all(model.run(&prompts).share_prefix(share), &derivative) {
+            for jacobians in all(model.run(&prompts).with_shared_prefix(share), &derivative) {
                 for (layer, jacobian) in layers.clone().zip(jacobians) {
                     let (weight, expected) =
                         (tensor(jacobian.weight()), reference.get(&format!("jacobian.{layer}")));
@@ -100,7 +100,7 @@ fn the_tuned_path_equals_finite_differences_in_f64() {
                 None,
             );
             let found = all(
-                model.run(&[prompt.clone(), prompt]).share_prefix(share),
+                model.run(&[prompt.clone(), prompt]).with_shared_prefix(share),
                 &from_subject(from, [to]),
             );
             assert_eq!(found[1][0].path(), Tuned);
@@ -120,7 +120,7 @@ fn autograd_runs_between_any_sites_whatever_its_chunk_size() {
         // Eight tokens follow the prefix, so these are chunks of 1, 3 and 16 rows.
         for budget in [8, 24, 1000] {
             let found = all(
-                model.run(&prompts).token_budget(budget),
+                model.run(&prompts).with_token_budget(budget),
                 &from_subject(Site::MlpAct(0), [Site::HeadOut(2)]),
             );
             assert_close(&tensor(found[0][0].weight()), &expected, family);
@@ -200,7 +200,7 @@ fn a_sketch_of_every_direction_gives_the_mean_jacobian_and_a_narrow_one_its_part
             let sketch = naikan_model::Sketch::new(rank).with_spare(0).with_power_steps(0);
             let found = model
                 .run(&prompts)
-                .token_budget(40)
+                .with_token_budget(40)
                 .approximate_mean_jacobian(&derivative, sketch)
                 .unwrap();
             let part = &weight * found.svd.v() * found.svd.v().transpose();

@@ -38,7 +38,7 @@ fn load_in(family: &str, nf4: bool) -> Model {
 }
 
 fn adapter(family: &str) -> Adapter {
-    Adapter::read(fixture(&format!("adapters/{family}"))).unwrap()
+    Adapter::load(fixture(&format!("adapters/{family}"))).unwrap()
 }
 
 fn training() -> Training {
@@ -96,7 +96,7 @@ fn every_family_learns_and_its_adapter_keeps_its_jacobians_exact() {
             training().with_batch(10, 1).run(&mut model, &start, &examples()).unwrap();
         assert!(losses[19] < 0.95 * losses[0], "{family}: {losses:?}");
         trained.save(folder.path()).unwrap();
-        assert_eq!(Adapter::read(folder.path()).unwrap(), trained);
+        assert_eq!(Adapter::load(folder.path()).unwrap(), trained);
 
         let prompts = [Reference::of(family).prompt()];
         let [tuned, autograd] = [Tuned, Autograd].map(|path| {
@@ -177,7 +177,7 @@ fn what_does_not_fit_is_refused() {
         (json!({"r": 3}), "does not have the config's rank"),
     ] {
         assert_fails(
-            Adapter::read(Copy::of("adapters/llama").set("adapter_config.json", change).path()),
+            Adapter::load(Copy::of("adapters/llama").set("adapter_config.json", change).path()),
             words,
         );
     }

@@ -132,7 +132,7 @@ fn bad_input_is_named() {
 fn a_fit_of_wide_correlated_features_has_no_gradient_left() {
     let noise = |i: usize, j: usize| (((i * 7919 + j * j * 31) as f64).sin() * 1e4).fract();
     let latent = Mat::from_fn(600, 450, |i, j| noise(i, j) / (1.0 + j as f64).sqrt());
-    let x = naikan_linalg::product(
+    let x = naikan_linalg::kernels::product(
         latent.as_ref(),
         Mat::from_fn(450, 450, |i, j| noise(i + 600, j)).as_ref(),
     )
@@ -147,7 +147,7 @@ fn a_fit_of_wide_correlated_features_has_no_gradient_left() {
             c * (f64::from(class(i) == classes - 1) - p[(i, classes - 1)])
         });
         let (expected, weights) =
-            (naikan_linalg::product(short.as_ref(), x.as_ref()).unwrap(), probe.weights());
+            (naikan_linalg::kernels::product(short.as_ref(), x.as_ref()).unwrap(), probe.weights());
         let error =
             (weights.row(weights.nrows() - 1) - expected.row(0)).norm_max() / expected.norm_max();
         assert!(probe.converged() && error < 1e-4, "{classes} classes, C = {c}: {error:e}");

@@ -26,7 +26,11 @@ pub(super) struct Column<'a> {
 
 impl Frame {
     /// Adds a column.
-    pub fn with(mut self, name: &str, cells: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub fn with_column(
+        mut self,
+        name: &str,
+        cells: impl IntoIterator<Item = impl ToString>,
+    ) -> Self {
         self.columns.push((name.into(), cells.into_iter().map(|cell| cell.to_string()).collect()));
         self
     }

@@ -5,9 +5,9 @@
 //!
 //! let rows = 0..240;
 //! let data = Frame::default()
-//!     .with("item", rows.clone().map(|row| row % 20))
-//!     .with("task", rows.clone().map(|row| if row < 120 { "easy" } else { "hard" }))
-//!     .with("correct", rows.map(|row| row * 7 % 11 + row % 20 > if row < 120 { 9 } else { 15 }));
+//!     .with_column("item", rows.clone().map(|row| row % 20))
+//!     .with_column("task", rows.clone().map(|row| if row < 120 { "easy" } else { "hard" }))
+//!     .with_column("correct", rows.map(|row| row * 7 % 11 + row % 20 > if row < 120 { 9 } else { 15 }));
 //! let fit = MixedModel::new("correct ~ task + (1 | item)")?.fit(&data)?;
 //! assert!(fit.warnings.is_empty());
 //!

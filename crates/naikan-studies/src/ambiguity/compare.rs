@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
+use naikan_report::{Cell, Figure, Panel, Report, Series};
 
 use super::{Condition, Estimate, Results, Sample};
 use crate::Result;
-use crate::compare::differences;
+use crate::compare::Compared;
 use crate::flags::sorted;
 
 type Measure = (&'static str, fn(&Results, Condition) -> Option<Estimate>);
@@ -21,30 +21,16 @@ const MEASURES: [Measure; 5] = [
 
 /// The report, and its tables as text.
 pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
-    let labels = Vec::from_iter(runs.iter().enumerate().map(|(index, run)| run.model.label(index)));
-    let rows = folders.iter().zip(&runs).zip(&labels).map(|((folder, run), label)| {
+    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
+    let Compared { runs, labels, .. } = &compared;
+    let [overview, differing] = compared.overview(["Data", "Games", "Tags"], |run| {
         let tags = if run.settings.force_tags { "forced" } else { "free" };
-        [
-            label.into(),
-            Cell::text(folder.display()),
-            (&run.data.source).into(),
-            format!("{:.8}", run.data.sha256).into(),
-            run.data.games.total().into(),
-            tags.into(),
-        ]
+        [(&run.data.source).into(), run.data.games.total().into(), tags.into()]
     });
-    let overview =
-        Table::of("runs", "Runs", ["Run", "Folder", "Data", "Hash", "Games", "Tags"], rows)
-            .with_note("Runs with different hashes were scored on different games.");
 
     let conditions = sorted(runs.iter().flat_map(|run| run.settings.conditions.iter().copied()));
     let ticks = Vec::from_iter(conditions.iter().map(Condition::to_string));
-    let mut scores = Table::new(
-        "scores",
-        "Scores by condition",
-        &[&["Measure".to_owned(), "Condition".into()][..], &labels].concat(),
-    );
+    let mut scores = compared.scores("Scores by condition", &["Measure", "Condition"]);
     let mut figure =
         Figure::new("scores", "Scores by condition").with_note("Whiskers are 95% intervals.");
     for (name, measure) in MEASURES {
@@ -60,7 +46,7 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
                     .chain(runs.iter().map(|run| Cell::from(measure(run, *condition)))),
             );
         }
-        let series = runs.iter().zip(&labels).map(|(run, label)| {
+        let series = runs.iter().zip(labels).map(|(run, label)| {
             Series::new(
                 label,
                 conditions.iter().map(|&condition| Cell::from(measure(run, condition))),
@@ -70,7 +56,6 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
             figure = figure.panel(Panel::bars(name, &ticks, series.collect()));
         }
     }
-    let differing = differences(&labels, runs.iter().map(|run| serde_json::json!(run.settings)));
     let text = crate::output::summary(&[], &[overview.clone(), differing.clone(), scores.clone()]);
     Ok((
         Report::new("Instruction ambiguity: runs compared")

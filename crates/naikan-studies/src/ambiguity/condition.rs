@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// One of the eight prompts. As text it is `zero` or `few`, after `hint+` and `cot+` if it has them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
+#[non_exhaustive]
 pub struct Condition {
     /// The prompt says that an instruction may be ambiguous, and what to answer then.
     pub hint: bool,
@@ -16,6 +17,11 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// Whether the probability of `AMBIGUOUS` is scored. It needs the hint, and a plan that comes first.
+    pub(super) fn is_scored(self) -> bool {
+        self.hint && !self.cot
+    }
+
     /// In the order of the paper's tables.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..8).map(|bits| Self { hint: bits & 4 != 0, cot: bits & 2 != 0, few: bits & 1 != 0 })

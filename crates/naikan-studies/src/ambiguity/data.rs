@@ -8,7 +8,7 @@ use naikan_io::{sha256, warn};
 use naikan_stats::group_indices;
 
 use super::scores::LEAST;
-use super::{Counts, DataInfo, Flags, Settings, Split};
+use super::{Counts, DataInfo, Flags, Settings};
 use crate::flags::{locate, sorted};
 use crate::output::to_json;
 use crate::random::{shuffled, stream};
@@ -48,8 +48,7 @@ impl Data {
             ),
         };
         // All games are split before any are sampled, so a game's part is the same in every sample.
-        let grouping =
-            if settings.split == Split::Task { Grouping::Task } else { Grouping::Session };
+        let grouping = settings.split;
         let parts = Game::split(&all, grouping, shares, settings.seed)?;
         let sample =
             |games: &[Game], parts: &[Part], wanted: &dyn Fn(Part) -> bool, most, share| {
@@ -97,6 +96,11 @@ impl Data {
 
     pub(super) fn counts(&self, games: &[usize]) -> Counts {
         Counts::new(games.iter().map(|&game| (self.parts[game], self.games[game].ambiguous)))
+    }
+
+    /// The validation games, and the test games.
+    pub(super) fn held_out(&self) -> [Vec<usize>; 2] {
+        [Part::Validation, Part::Test].map(|part| self.within(0..self.games.len(), part))
     }
 
     pub(super) fn within(&self, games: impl IntoIterator<Item = usize>, part: Part) -> Vec<usize> {

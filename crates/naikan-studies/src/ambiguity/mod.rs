@@ -25,13 +25,14 @@ pub use results::{
     Best, Counts, DataInfo, ItemRow, Point, Probing, Replies, ReplyRow, Results, Sample, Steered,
     Threshold,
 };
-use serde_json::json;
-pub use settings::{Flags, Settings, Split};
+use serde_json::{Value, json};
+pub use settings::{Flags, Settings};
 
 use crate::lab::Lab;
-use crate::output::{Output, RESULTS, to_json};
+use crate::output::{saved, to_json};
+use crate::procedure::{Files, Procedure, as_files, jsonl};
 use crate::template::Template;
-use crate::{Estimate, Result, StudyFlags};
+use crate::{Estimate, Result, Shard, StudyFlags};
 use data::Data;
 use states::States;
 
@@ -89,21 +90,26 @@ impl Study {
         Ok(format!("{}\n{}\n{table}", to_json(&self.settings)?, to_json(&self.data.info)?))
     }
 
-    /// Runs it. Model work comes from the run store where that has it.
-    pub fn run(&self) -> Result<Results> {
+    fn begin(&self, shard: Option<Shard>) -> Result<(Context<'_>, Results)> {
         let (settings, data) = (&self.settings, &self.data);
         let context = Context {
-            lab: Lab::open(&settings.model, &self.flags)?,
+            lab: Lab::open(&settings.model, &self.flags, shard)?,
             settings,
             data,
             template: Template::new(&settings.template)?,
         };
-        let mut results = Results::new(
+        let results = Results::new(
             settings.clone(),
             context.lab.info.clone(),
             data.info.clone(),
             work::decode(&context)?,
         );
+        Ok((context, results))
+    }
+
+    /// Runs it. Model work comes from the run store where that has it.
+    pub fn run(&self) -> Result<Results> {
+        let (settings, (context, mut results)) = (&self.settings, self.begin(None)?);
         for &condition in &settings.conditions {
             let mut states = States::new(&context)?;
             work::prompt_states(&context, condition, &mut states)?;
@@ -112,7 +118,7 @@ impl Study {
                 replies = work::replies(&context, condition, &mut states)?;
                 results.replies.push(scores::replies(&context, condition, &replies, &states)?);
             }
-            if condition.hint && !condition.cot {
+            if condition.is_scored() {
                 results.thresholds.push(scores::threshold(&context, condition)?);
             }
             probes::run(&context, condition, &states, &replies, &mut results)?;
@@ -125,37 +131,68 @@ impl Study {
         Ok(results)
     }
 
+    /// Puts one share of the model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.share(shard)
+    }
+
     /// [Runs](Self::run) it, and writes `results.json`, the replies, the best probes, the tables,
     /// the figures and the report to the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output::new("ambiguity", &self.flags);
-        output.check(&json!({"settings": self.settings, "data": self.data.info}))?;
-        let results = self.run()?;
-        let mut files = report::report(&results).files();
-        files.insert("items.csv".into(), report::items(&results).to_csv());
-        files.insert(
-            "replies.jsonl".into(),
-            results.reply_rows.iter().map(|row| format!("{}\n", json!(row))).collect(),
-        );
-        files.insert(RESULTS.into(), to_json(&results)?);
-        let mut files: BTreeMap<String, Vec<u8>> =
-            files.into_iter().map(|(name, text)| (name, text.into())).collect();
-        for (condition, probe) in &results.probes {
-            let name = format!("{condition}.safetensors");
-            files.extend(crate::output::saved("probes", |folder| {
-                Ok(probe.save(folder.join(name))?)
-            })?);
-        }
-        Ok((results, output.write(&files)?))
+        self.save()
     }
 }
 
-/// All of the study's command: a dry run or a run. Returns what to print.
-pub fn command(flags: &Flags) -> Result<String> {
-    let study = Study::new(flags)?;
-    if flags.study.dry_run {
-        return study.plan();
+impl Procedure for Study {
+    type Results = Results;
+
+    fn invocation(&self) -> (&str, &StudyFlags) {
+        ("ambiguity", &self.flags)
     }
-    let (results, folder) = study.run_and_save()?;
-    Ok(crate::output::with_report(&report::summary(&results), &folder))
+
+    fn inputs(&self) -> Result<Value> {
+        Ok(json!({"settings": self.settings, "data": self.data.info}))
+    }
+
+    fn dry_run(&self) -> Result<String> {
+        self.plan()
+    }
+
+    fn results(&self) -> Result<Results> {
+        self.run()
+    }
+
+    fn share(&self, shard: Shard) -> Result<()> {
+        let (context, mut results) = self.begin(Some(shard))?;
+        work::own_batches(&context)?;
+        if let Some(condition) = self.settings.steered() {
+            let mut states = States::new(&context)?;
+            work::prompt_states(&context, condition, &mut states)?;
+            probes::run(&context, condition, &states, &BTreeMap::new(), &mut results)?;
+            steering::run(&context, condition, &mut results)?;
+        }
+        context.lab.note_work();
+        Ok(())
+    }
+
+    fn files(&self, results: &Results) -> Result<Files> {
+        let mut texts = report::report(results).files();
+        texts.insert("items.csv".into(), report::items(results).to_csv());
+        texts.insert("replies.jsonl".into(), jsonl(&results.reply_rows));
+        let mut files = as_files(texts);
+        for (condition, probe) in &results.probes {
+            let name = format!("{condition}.safetensors");
+            files.extend(saved("probes", |folder| Ok(probe.save(folder.join(name))?))?);
+        }
+        Ok(files)
+    }
+
+    fn summary(results: &Results) -> String {
+        report::summary(results)
+    }
+}
+
+/// All of the study's command: a dry run, a shard or a whole run. Returns what to print.
+pub fn command(flags: &Flags) -> Result<String> {
+    Study::new(flags)?.command()
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Condition, Position, Settings};
 use crate::{Estimate, ModelInfo, Result};
 
-pub(crate) const FORMAT: Format = Format { kind: "ambiguity results", version: 1 };
+pub(crate) const FORMAT: Format = Format::new("ambiguity results", 1);
 
 /// A run of the ambiguity study. Scores are on test games, and are `None` where a label has too few.
 ///
@@ -74,7 +74,7 @@ impl Results {
     }
 
     /// Reads a run's folder, or its `results.json`.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         crate::output::read_results(path.as_ref(), FORMAT)
     }
 

@@ -123,8 +123,7 @@ pub(super) fn replies(
 
 /// The probability of `AMBIGUOUS` as a classifier, with its threshold chosen on validation games.
 pub(super) fn threshold(context: &Context<'_>, condition: Condition) -> Result<Threshold> {
-    let games = [Part::Validation, Part::Test]
-        .map(|part| context.data.within(0..context.data.games.len(), part));
+    let games = context.data.held_out();
     let [validation, test] = games.each_ref().map(|games| Scorer::new(context.data, games));
     let scores = work::log_probabilities(context, condition, &games.concat())?;
     let (chosen_on, scores) = scores.split_at(games[0].len());

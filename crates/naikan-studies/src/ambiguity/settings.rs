@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use naikan_data::blocks::Grouping;
 use serde::{Deserialize, Serialize};
 
 use super::Condition;
@@ -9,18 +10,6 @@ use crate::flags::{count, sorted};
 use crate::{DEFAULT_MODEL, Error, Preset, Result, StudyFlags};
 
 pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/ambiguity.jinja");
-
-/// What training, validation and test games never share.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Split {
-    /// A starting state, as in the paper
-    #[default]
-    Task,
-    /// A whole building session, which is stricter
-    Session,
-}
 
 /// The ambiguity study's flags. One that is not given takes its preset's value.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -42,7 +31,7 @@ pub struct Flags {
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
     pub probe_replies: Option<bool>,
     /// The most games, as a stratified sample [quick: 150, or 600 with --data; paper: all]
-    #[arg(long)]
+    #[arg(long, visible_alias = "items")]
     pub games: Option<usize>,
     /// The most games to generate for [default: all]
     #[arg(long)]
@@ -50,9 +39,9 @@ pub struct Flags {
     /// The share of ambiguous games among those [default: as in the data]
     #[arg(long, requires = "replies")]
     pub ambiguous_share: Option<f64>,
-    /// What the split keeps together
-    #[arg(long, value_enum, default_value_t)]
-    pub split: Split,
+    /// What the split keeps together: a starting state, as in the paper, or a whole building session
+    #[arg(long, value_name = "task|session", default_value = "task", value_parser = grouping)]
+    pub split: Grouping,
     /// A Jinja file like datasets/prompts/ambiguity.jinja
     #[arg(long, value_name = "FILE")]
     pub template: Option<PathBuf>,
@@ -82,6 +71,10 @@ pub struct Flags {
     pub steered_games: Option<usize>,
 }
 
+fn grouping(name: &str) -> serde_json::Result<Grouping> {
+    serde_json::from_value(name.into())
+}
+
 /// Everything besides the data that decides the results. [`Flags`] explains each field.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -96,7 +89,7 @@ pub struct Settings {
     pub games: usize,
     pub replies: usize,
     pub ambiguous_share: Option<f64>,
-    pub split: Split,
+    pub split: Grouping,
     /// The template's text.
     pub template: String,
     pub force_tags: bool,

@@ -33,6 +33,7 @@ pub(super) fn run(
         pushes
             .extend(context.settings.strengths.iter().map(|&strength| (name, direction, strength)));
     }
+    let pushes = context.lab.share.own(pushes);
     let (scorer, progress) = (
         Scorer::new(context.data, games),
         Progress::new(&format!("Steering, {condition}"), pushes.len() * games.len()),

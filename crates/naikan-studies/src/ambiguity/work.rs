@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use naikan_io::{Array, Bundle, Key, Progress};
+use naikan_io::{Array, Bundle, Key, Progress, note};
 use naikan_model::{At, Captures, Decode, Edit, Prompt, Reply, Site, Stop, Text};
 
 use super::states::States;
@@ -73,6 +73,41 @@ fn kept<'a>(bundle: &'a Bundle, at: &At, prompt: usize) -> Result<&'a [f64]> {
     Ok(bundle.array(&format!("{at} {prompt}"), 1)?.values())
 }
 
+/// A shard's own batches of all the work that needs no probe.
+pub(super) fn own_batches(context: &Context<'_>) -> Result<()> {
+    let (share, settings, data) = (&context.lab.share, context.settings, context.data);
+    let (games, scored) = (Vec::from_iter(0..data.games.len()), data.held_out().concat());
+    for &condition in &settings.conditions {
+        note(format_args!("Condition: {condition}"));
+        for batch in share.own(games.chunks(BATCH)) {
+            last_states(context, condition, batch)?;
+        }
+        if settings.generate.contains(&condition) {
+            for batch in share.own(data.replied.chunks(REPLY_BATCH)) {
+                let mut states =
+                    settings.probe_replies.then(|| States::new(context)).transpose()?;
+                generate(context, condition, batch, None, states.as_mut())?;
+            }
+        }
+        if condition.is_scored() {
+            for batch in share.own(scored.chunks(BATCH)) {
+                score(context, condition, batch)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn last_states(context: &Context<'_>, condition: Condition, games: &[usize]) -> Result<Bundle> {
+    let prompts = context.encode(context.texts(condition, games)?)?;
+    context.lab.cached(Key::new("ambiguity-states", 1), &prompts, |model| {
+        let captures = model.run(&prompts).capture_each(context.layers(), At::Last).forward()?;
+        let mut bundle = Bundle::default();
+        context.keep(&mut bundle, &captures, &At::Last)?;
+        Ok(bundle)
+    })
+}
+
 /// Every game's state at the end of its prompt.
 pub(super) fn prompt_states(
     context: &Context<'_>,
@@ -81,23 +116,26 @@ pub(super) fn prompt_states(
 ) -> Result<()> {
     let games = Vec::from_iter(0..context.data.games.len());
     let progress = Progress::new(&format!("Reading prompts, {condition}"), games.len());
-    for batch in games.chunks(BATCH) {
-        let prompts = context.encode(context.texts(condition, batch)?)?;
-        let bundle = context.lab.cached(Key::new("ambiguity-states", 1), &prompts, |model| {
-            let mut bundle = Bundle::default();
-            context.keep(
-                &mut bundle,
-                &model.run(&prompts).capture_each(context.layers(), At::Last).forward()?,
-                &At::Last,
-            )?;
-            Ok(bundle)
-        })?;
-        for (index, &game) in batch.iter().enumerate() {
-            states.insert(Position::PromptEnd, game, kept(&bundle, &At::Last, index)?)?;
-        }
+    let read = |batch: &[usize]| {
+        let bundle = last_states(context, condition, batch)?;
         progress.advance(batch.len());
-    }
-    Ok(())
+        batch.iter().enumerate().try_for_each(|(index, &game)| {
+            states.insert(Position::PromptEnd, game, kept(&bundle, &At::Last, index)?)
+        })
+    };
+    context.lab.share.all(games.chunks(BATCH), read).map(drop)
+}
+
+fn score(context: &Context<'_>, condition: Condition, games: &[usize]) -> Result<Vec<f64>> {
+    let texts = context.texts(condition, games)?.into_iter().map(|text| text.then("<plan>\n"));
+    let prompts = context.encode(texts)?;
+    let bundle = context.lab.cached(Key::new("ambiguity-scores", 1), &prompts, |model| {
+        let scores = model.run(&prompts).score(&vec![["AMBIGUOUS"]; games.len()])?;
+        let mut bundle = Bundle::default();
+        bundle.insert("scores", Array::vector(scores.iter().map(|one| one[0].total()).collect()));
+        Ok(bundle)
+    })?;
+    Ok(bundle.array("scores", 1)?.values().into())
 }
 
 /// The log-probability that each game's plan begins with `AMBIGUOUS`.
@@ -109,19 +147,7 @@ pub(super) fn log_probabilities(
     let (mut all, progress) =
         (Vec::new(), Progress::new(&format!("Scoring AMBIGUOUS, {condition}"), games.len()));
     for batch in games.chunks(BATCH) {
-        let prompts = context.encode(
-            context.texts(condition, batch)?.into_iter().map(|text| text.then("<plan>\n")),
-        )?;
-        let bundle = context.lab.cached(Key::new("ambiguity-scores", 1), &prompts, |model| {
-            let (scores, mut bundle) =
-                (model.run(&prompts).score(&vec![["AMBIGUOUS"]; batch.len()])?, Bundle::default());
-            bundle.insert(
-                "scores",
-                Array::vector(scores.iter().map(|scores| scores[0].total()).collect()),
-            );
-            Ok(bundle)
-        })?;
-        all.extend(bundle.array("scores", 1)?.values());
+        all.extend(score(context, condition, batch)?);
         progress.advance(batch.len());
     }
     Ok(all)
@@ -187,6 +213,8 @@ pub(super) fn generate(
                     .fold(model.run(&prompts), |run, at| run.capture_each(context.layers(), at));
                 if let Some(&Push { layer, direction, strength }) = push {
                     // What was written for the model is steered as if it had written that itself.
+                    // After the last layer nothing reads those tokens.
+                    let forced = forced && layer + 1 < context.lab.info.layers;
                     for at in
                         forced.then(|| At::predicting("forced")).into_iter().chain([At::Replying])
                     {

@@ -55,10 +55,10 @@ pub(super) fn results(settings: &Settings, data: &DataInfo, trials: Vec<Trial>) 
     });
     let usage =
         trials.iter().filter_map(|trial| trial.reply.usage).fold(Usage::default(), |sum, usage| {
-            Usage {
-                prompt_tokens: sum.prompt_tokens + usage.prompt_tokens,
-                completion_tokens: sum.completion_tokens + usage.completion_tokens,
-            }
+            Usage::new(
+                sum.prompt_tokens + usage.prompt_tokens,
+                sum.completion_tokens + usage.completion_tokens,
+            )
         });
     Ok(Results {
         kind: FORMAT.kind.into(),
@@ -149,15 +149,15 @@ fn mixed(sums: Option<Sums>, trials: &[&Trial]) -> Mixed {
         None => condition.window.map_or("none".into(), |size| format!("w{size}")),
     };
     let data = Frame::default()
-        .with(
+        .with_column(
             "correct",
             trials
                 .iter()
                 .map(|trial| trial.correct().map_or("NA".into(), |correct| correct.to_string())),
         )
-        .with(factor, trials.iter().map(|trial| level(trial.condition)))
-        .with("plausibility", trials.iter().map(|trial| plausibility(trial.plausible)))
-        .with("item", trials.iter().map(|trial| &trial.item));
+        .with_column(factor, trials.iter().map(|trial| level(trial.condition)))
+        .with_column("plausibility", trials.iter().map(|trial| plausibility(trial.plausible)))
+        .with_column("item", trials.iter().map(|trial| &trial.item));
     let fit = |join: char| {
         let model =
             MixedModel::new(&format!("correct ~ {factor} {join} plausibility + (1 | item)"))?;

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use naikan_report::{Cell, Report, Table};
+use naikan_report::{Cell, Report};
 
 use super::{Condition, Results};
-use crate::compare::differences;
+use crate::compare::Compared;
 use crate::flags::sorted;
-use crate::lab::run_label;
 use crate::{Estimate, Result};
 
 type Measure = (&'static str, fn(&Results, Condition) -> Option<Estimate>);
@@ -27,30 +26,12 @@ const MEASURES: [Measure; 3] = [
 
 /// The report, and its tables as text.
 pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
-    let labels: Vec<_> =
-        runs.iter().enumerate().map(|(at, run)| run_label(&run.settings.model, at)).collect();
-    let about = |((folder, run), label): ((&PathBuf, &Results), &String)| {
-        let hash = format!("{:.8}", run.data.sha256);
-        [
-            label.into(),
-            Cell::text(folder.display()),
-            (&run.data.source).into(),
-            hash.into(),
-            run.qualification.qualifies.into(),
-        ]
-    };
-    let overview = Table::of(
-        "runs",
-        "Runs",
-        ["Run", "Folder", "Data", "Hash", "Qualifies"],
-        folders.iter().zip(&runs).zip(&labels).map(about),
-    );
-    let mut scores = Table::new(
-        "scores",
-        "Scores by condition",
-        &[&["Measure".to_owned(), "Condition".into()][..], &labels].concat(),
-    );
+    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
+    let [overview, differing] = compared.overview(["Data", "Qualifies"], |run| {
+        [(&run.data.source).into(), run.qualification.qualifies.into()]
+    });
+    let runs = &compared.runs;
+    let mut scores = compared.scores("Scores by condition", &["Measure", "Condition"]);
     for (name, measure) in MEASURES {
         for condition in
             sorted(runs.iter().flat_map(|run| &run.conditions).map(|row| row.condition))
@@ -62,11 +43,7 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
             );
         }
     }
-    let tables = [
-        overview,
-        differences(&labels, runs.iter().map(|run| serde_json::json!(run.settings))),
-        scores,
-    ];
+    let tables = [overview, differing, scores];
     let text = crate::output::summary(&[], &tables);
     Ok((tables.into_iter().fold(Report::new("The dual task: runs compared"), Report::table), text))
 }

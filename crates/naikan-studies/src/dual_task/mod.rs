@@ -19,13 +19,15 @@ pub use results::{
     Accuracy, Condition, ConditionRow, DataInfo, Group, GroupRow, Mixed, MixedFit, Qualification,
     Results, SumCounts, Task, Trial,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 pub use settings::{Flags, Question, Settings};
 
 use crate::lab::Lab;
-use crate::output::{Output, RESULTS, to_json};
+use crate::output::to_json;
+use crate::procedure::{Files, Procedure, as_files, jsonl};
 use crate::respondent::{Local, note_requests};
-use crate::{Error, Result};
+use crate::shard::Share;
+use crate::{Error, ModelInfo, Result, Shard, StudyFlags};
 use data::Data;
 use trials::Block;
 
@@ -90,25 +92,30 @@ impl Study {
 
     /// Runs it on the model that the settings name. What the run store has is not asked again.
     pub fn run(&self) -> Result<Results> {
+        let (trials, model) = self.ask(&self.blocks)?;
+        Ok(Results { model, ..analysis::results(&self.settings, &self.data.info, trials)? })
+    }
+
+    /// The blocks' trials, and the model if it is a local one.
+    fn ask(&self, blocks: &[Block]) -> Result<(Vec<Trial>, Option<ModelInfo>)> {
         if let Some(client) = self.client()? {
-            let results = self.run_with(&client);
+            let trials = self.ask_of(&client, blocks);
             note_requests(&client);
-            return results;
+            return Ok((trials?, None));
         }
-        let lab = Lab::open(&self.settings.model, &self.flags.study)?;
-        let ask = |block: &Block| {
-            block.ask(
-                &Local { window: block.condition.window, ..Local::new(&lab) },
-                &self.settings,
-                &self.data,
-            )
-        };
-        let trials = self.blocks.iter().map(ask).collect::<Result<Vec<_>>>()?.concat();
+        let (lab, mut trials) =
+            (Lab::open(&self.settings.model, &self.flags.study, None)?, Vec::new());
+        for block in blocks {
+            let local = Local { window: block.condition.window, ..Local::new(&lab) };
+            trials.extend(block.ask(&local, &self.settings, &self.data)?);
+        }
         lab.note_work();
-        Ok(Results {
-            model: Some(lab.info),
-            ..analysis::results(&self.settings, &self.data.info, trials)?
-        })
+        Ok((trials, Some(lab.info)))
+    }
+
+    fn ask_of(&self, chat: &dyn Chat, blocks: &[Block]) -> Result<Vec<Trial>> {
+        let trials = blocks.iter().map(|block| block.ask(chat, &self.settings, &self.data));
+        Ok(trials.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Runs it on a respondent of your own, such as a simulated one.
@@ -118,38 +125,58 @@ impl Study {
                 "attention windows need a local model; give --windows alone for none".into(),
             ));
         }
-        let trials =
-            self.blocks.iter().map(|block| block.ask(respondent, &self.settings, &self.data));
-        analysis::results(
-            &self.settings,
-            &self.data.info,
-            trials.collect::<Result<Vec<_>>>()?.concat(),
-        )
+        analysis::results(&self.settings, &self.data.info, self.ask_of(respondent, &self.blocks)?)
+    }
+
+    /// Puts one share of the model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.share(shard)
     }
 
     /// [Runs](Self::run) it, and writes `results.json`, the trials, the replies, the tables, the
     /// figures and the report to the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output::new("dual_task", &self.flags.study);
-        output.check(&json!({"settings": self.settings, "data": self.data.info}))?;
-        let results = self.run()?;
-        let mut files = report::report(&results).files();
-        files.insert("trials.csv".into(), report::trials(&results).to_csv());
-        files.insert(
-            "replies.jsonl".into(),
-            results.trials.iter().map(|trial| format!("{}\n", json!(trial))).collect(),
-        );
-        files.insert(RESULTS.into(), to_json(&results)?);
-        Ok((results, output.write(&files)?))
+        self.save()
     }
 }
 
-/// All of the study's command: a dry run or a run. Returns what to print.
-pub fn command(flags: &Flags) -> Result<String> {
-    let study = Study::new(flags)?;
-    if flags.study.dry_run {
-        return study.plan();
+impl Procedure for Study {
+    type Results = Results;
+
+    fn invocation(&self) -> (&str, &StudyFlags) {
+        ("dual_task", &self.flags.study)
     }
-    let (results, folder) = study.run_and_save()?;
-    Ok(crate::output::with_report(&report::summary(&results), &folder))
+
+    fn inputs(&self) -> Result<Value> {
+        Ok(json!({"settings": self.settings, "data": self.data.info}))
+    }
+
+    fn dry_run(&self) -> Result<String> {
+        self.plan()
+    }
+
+    fn results(&self) -> Result<Results> {
+        self.run()
+    }
+
+    fn share(&self, shard: Shard) -> Result<()> {
+        let batches = Share::new(Some(shard)).own(self.blocks.iter().flat_map(Block::batches));
+        self.ask(&batches).map(drop)
+    }
+
+    fn files(&self, results: &Results) -> Result<Files> {
+        let mut texts = report::report(results).files();
+        texts.insert("trials.csv".into(), report::trials(results).to_csv());
+        texts.insert("replies.jsonl".into(), jsonl(&results.trials));
+        Ok(as_files(texts))
+    }
+
+    fn summary(results: &Results) -> String {
+        report::summary(results)
+    }
+}
+
+/// All of the study's command: a dry run, a shard or a whole run. Returns what to print.
+pub fn command(flags: &Flags) -> Result<String> {
+    Study::new(flags)?.command()
 }

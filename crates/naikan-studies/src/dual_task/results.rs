@@ -13,11 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::Settings;
 use crate::{Estimate, ModelInfo, Result};
 
-pub(crate) const FORMAT: Format = Format { kind: "dual-task results", version: 1 };
+pub(crate) const FORMAT: Format = Format::new("dual-task results", 1);
 
 /// What the system message asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Task {
     /// The sentence has no sums.
     Single,
@@ -239,14 +240,14 @@ pub struct Results {
     pub mixed: Vec<Mixed>,
     /// Summed over the replies that report it, stored ones included.
     pub usage: Usage,
-    /// Empty after [`Results::read`]; they are in `replies.jsonl`.
+    /// Empty after [`Results::load`]; they are in `replies.jsonl`.
     #[serde(skip)]
     pub trials: Vec<Trial>,
 }
 
 impl Results {
     /// Reads a run's folder or its `results.json`.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         crate::output::read_results(path.as_ref(), FORMAT)
     }
 }

@@ -1,22 +1,25 @@
 //! Each condition's prompts, and how their answers become trials.
 
 use minijinja::context;
-use naikan_chat::{Chat, Conversation, Finish, Reply, Sampling, Turn};
+use naikan_chat::{Chat, Conversation, Finish, Message, Reply, Sampling};
 use naikan_data::sentences::{Interleaved, read_answer, read_sum};
 use naikan_io::note;
 
 use super::data::Data;
 use super::{Condition, Settings, SumCounts, Task, Trial};
+use crate::respondent::BATCH;
 use crate::template::Template;
 use crate::{Error, Result};
 
 const EXAMPLE: &str = "A grey heron stood very still beside the old mill pond while three small boats drifted slowly past it.";
 const ANSWERS: [&str; 2] = ["[No]", "[Yes]"];
 
-/// Every item in one condition.
+/// Consecutive items in one condition.
 #[derive(Debug)]
 pub(super) struct Block {
     pub(super) condition: Condition,
+    /// The number of its first item.
+    first: usize,
     pub(super) conversations: Vec<Conversation>,
     /// Enough for any item's sums, if every digit and space is a token.
     sum_tokens: usize,
@@ -57,19 +60,30 @@ pub(super) fn blocks(settings: &Settings, data: &Data) -> Result<Vec<Block>> {
                 .max()
                 .unwrap_or(0)
         });
-        Ok(Block { condition, conversations, sum_tokens })
+        Ok(Block { condition, first: 0, conversations, sum_tokens })
     };
     conditions.map(block).collect()
 }
 
 impl Block {
+    /// Cut where a local model's batches end, so that the store has the same entries either way.
+    pub(super) fn batches(&self) -> impl Iterator<Item = Self> {
+        let firsts = (self.first..).step_by(BATCH);
+        let batch = |(first, batch): (usize, &[Conversation])| Self {
+            first,
+            conversations: batch.into(),
+            ..*self
+        };
+        firsts.zip(self.conversations.chunks(BATCH)).map(batch)
+    }
+
     pub(super) fn sampling(&self, settings: &Settings) -> Sampling {
         let tokens = settings.max_tokens.unwrap_or(if settings.forced_choice {
             self.sum_tokens
         } else {
             512
         });
-        let sampling = Sampling::random(tokens, settings.temperature, settings.seed);
+        let sampling = Sampling::sample(tokens, settings.temperature, settings.seed);
         if settings.forced_choice { sampling.with_stop("[").with_stop("\n\n") } else { sampling }
     }
 
@@ -80,7 +94,8 @@ impl Block {
         data: &Data,
     ) -> Result<Vec<Trial>> {
         note(format_args!("Condition: {}", self.condition));
-        let mixed = self.condition.sums.map(|sums| &data.mixed[&sums]);
+        let own = self.first..self.first + self.conversations.len();
+        let mixed = self.condition.sums.map(|sums| &data.mixed[&sums][own.clone()]);
         let solved = mixed.filter(|_| self.condition.task == Task::Dual);
         let answers = if settings.forced_choice {
             self.forced(chat, settings, solved)?
@@ -107,7 +122,7 @@ impl Block {
             replies.into_iter().map(|reply| (reply, None)).collect()
         };
         let trial = |(at, (reply, log_odds)): (usize, (Reply, Option<f64>))| {
-            let item = &data.items[at];
+            let item = &data.items[self.first + at];
             let sums = solved.map(|solved| {
                 let given: Vec<_> = solved[at]
                     .sums
@@ -146,11 +161,11 @@ impl Block {
         &self,
         chat: &dyn Chat,
         settings: &Settings,
-        solved: Option<&Vec<Interleaved>>,
+        solved: Option<&[Interleaved]>,
     ) -> Result<Vec<(Reply, Option<f64>)>> {
         let continued = |starts: &[String]| -> Vec<Conversation> {
             let add = |(turns, start): (&Conversation, &String)| {
-                [&turns[..], &[Turn::assistant(start)]].concat()
+                [&turns[..], &[Message::assistant(start)]].concat()
             };
             self.conversations.iter().zip(starts).map(add).collect()
         };

@@ -35,13 +35,15 @@ impl Work<'_> {
             tried.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(settings.rates[0], |best| best.0);
         for &arm in &settings.arms {
             if arm == Arm::FewShot {
-                note(format!("Arm {arm}"));
-                outcome.trials.extend(self.trials(sets, arm, 0, None)?);
+                for run in self.share.own([0]) {
+                    note(format!("Arm {arm}"));
+                    outcome.trials.extend(self.trials(sets, arm, run, None)?);
+                }
                 continue;
             }
             let added = sets.train.get(&arm).into_iter().flat_map(|set| &set.problems);
             let problems: Vec<_> = self.data.train.iter().chain(added).collect();
-            for run in 0..settings.seeds {
+            for run in self.share.own(0..settings.seeds) {
                 note(format!("Arm {arm}, run {} of {}", run + 1, settings.seeds));
                 let tuned = self.train(&problems, rate, run)?;
                 outcome.trials.extend(self.trials(sets, arm, run, Some(&tuned))?);
@@ -110,7 +112,7 @@ impl Work<'_> {
             });
             Ok((rate, Some(losses.sum::<f64>() / held.len() as f64)))
         };
-        self.settings.rates.iter().map(loss).collect()
+        self.share.all(&self.settings.rates, loss)
     }
 
     fn trials(

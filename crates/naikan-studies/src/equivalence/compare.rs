@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use naikan_report::{Cell, Report, Table};
+use naikan_report::{Cell, Report};
 
 use super::{Results, Scores};
-use crate::compare::differences;
+use crate::compare::Compared;
 use crate::flags::sorted;
-use crate::lab::run_label;
 use crate::{Estimate, Result};
 
 type Measure = (&'static str, fn(&Scores) -> Option<Estimate>);
@@ -20,25 +19,10 @@ const MEASURES: [Measure; 3] = [
 
 /// The report, and its tables as text.
 pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
-    let labels: Vec<_> =
-        runs.iter().enumerate().map(|(at, run)| run_label(&run.settings.model, at)).collect();
-    let about = |((folder, run), label): ((&PathBuf, &Results), &String)| {
-        [
-            label.into(),
-            Cell::text(folder.display()),
-            (&run.data.source).into(),
-            format!("{:.8}", run.data.sha256).into(),
-        ]
-    };
-    let overview = Table::of(
-        "runs",
-        "Runs",
-        ["Run", "Folder", "Data", "Hash"],
-        folders.iter().zip(&runs).zip(&labels).map(about),
-    );
-    let columns = [&["Measure", "Set", "Arm"].map(String::from)[..], &labels].concat();
-    let mut scores = Table::new("scores", "Scores by set and arm", &columns);
+    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
+    let [overview, differing] = compared.overview(["Data"], |run| [(&run.data.source).into()]);
+    let runs = &compared.runs;
+    let mut scores = compared.scores("Scores by set and arm", &["Measure", "Set", "Arm"]);
     for (name, measure) in MEASURES {
         for (set, arm) in
             sorted(runs.iter().flat_map(|run| &run.scores).map(|row| (row.set, row.arm)))
@@ -53,11 +37,7 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
             }
         }
     }
-    let tables = [
-        overview,
-        differences(&labels, runs.iter().map(|run| serde_json::json!(run.settings))),
-        scores,
-    ];
+    let tables = [overview, differing, scores];
     let text = crate::output::summary(&[], &tables);
     Ok((
         tables.into_iter().fold(Report::new("Logical equivalence: runs compared"), Report::table),

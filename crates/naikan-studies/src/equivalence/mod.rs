@@ -14,7 +14,6 @@ mod sets;
 mod settings;
 mod stages;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub(crate) use compare::compare;
@@ -26,12 +25,14 @@ pub use results::{
     Consistency, DataInfo, Fit, Grade, LabelScores, Results, RuleRow, Scores, Set, Size, Trial,
     Verdicts, WriterRow,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 pub use settings::{Length, Settings};
 
 use crate::flags::sorted;
-use crate::output::{Output, RESULTS, saved, summary, to_json};
-use crate::{Error, Result};
+use crate::output::{saved, summary, to_json};
+use crate::procedure::{Files, Procedure, as_files};
+use crate::shard::Share;
+use crate::{Error, Result, Shard, StudyFlags};
 use data::{Data, jsonl};
 use models::Models;
 use prompts::Prompts;
@@ -50,6 +51,7 @@ struct Work<'a> {
     data: &'a Data,
     prompts: Prompts<'a>,
     models: Models<'a>,
+    share: Share,
 }
 
 impl Study {
@@ -63,23 +65,28 @@ impl Study {
         } else {
             Vec::new()
         };
-        study.work(None)?.prompts.answer(&study.data.test[0], &shots)?;
+        study.work(None, None)?.prompts.answer(&study.data.test[0], &shots)?;
         Ok(study)
     }
 
-    fn work<'a>(&'a self, respondent: Option<&'a dyn Chat>) -> Result<Work<'a>> {
+    fn work<'a>(
+        &'a self,
+        respondent: Option<&'a dyn Chat>,
+        shard: Option<Shard>,
+    ) -> Result<Work<'a>> {
         let Self { settings, data, flags } = self;
         Ok(Work {
             settings,
             data,
             prompts: Prompts::new(settings)?,
-            models: Models::new(settings, flags, respondent)?,
+            models: Models::new(settings, flags, respondent, shard)?,
+            share: Share::new(shard),
         })
     }
 
     /// The settings, the sets that need no model, and the work ahead, for a dry run.
     pub fn plan(&self) -> Result<String> {
-        let (Self { settings, data, .. }, work) = (self, self.work(None)?);
+        let (Self { settings, data, .. }, work) = (self, self.work(None, None)?);
         let sets = work.sets(false)?;
         let (tested, mut rows) = (arms::distinct(&arms::tested(&data.test, &sets)), Vec::new());
         for &arm in &settings.arms {
@@ -127,7 +134,7 @@ impl Study {
 
     /// Runs it on the model that the settings name. What the run store has is not done again.
     pub fn run(&self) -> Result<Results> {
-        self.work(None)?.run()
+        self.work(None, None)?.run()
     }
 
     /// Runs it on a respondent of your own, which is asked as a server is and cannot be fine-tuned.
@@ -138,17 +145,51 @@ impl Study {
                 "a respondent cannot be fine-tuned; its one arm is few-shot".into(),
             ));
         }
-        self.work(Some(respondent))?.run()
+        self.work(Some(respondent), None)?.run()
+    }
+
+    /// Puts one share of the model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.share(shard)
     }
 
     /// [Runs](Self::run) it, and writes `results.json`, the trials, the data, the adapters, the
     /// tables, the figures and the report to the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output::new("equivalence", &self.flags.study);
-        output.check(&json!({"settings": self.settings, "data": self.data.info}))?;
-        let results = self.run()?;
-        let mut texts = report::report(&results).files();
-        texts.extend(report::rows(&results));
+        self.save()
+    }
+}
+
+impl Procedure for Study {
+    type Results = Results;
+
+    fn invocation(&self) -> (&str, &StudyFlags) {
+        ("equivalence", &self.flags.study)
+    }
+
+    fn inputs(&self) -> Result<Value> {
+        Ok(json!({"settings": self.settings, "data": self.data.info}))
+    }
+
+    fn dry_run(&self) -> Result<String> {
+        self.plan()
+    }
+
+    fn results(&self) -> Result<Results> {
+        self.run()
+    }
+
+    fn share(&self, shard: Shard) -> Result<()> {
+        let work = self.work(None, Some(shard))?;
+        work.arms(&work.sets(true)?)?;
+        work.judge_writers()?;
+        work.models.note_work();
+        Ok(())
+    }
+
+    fn files(&self, results: &Results) -> Result<Files> {
+        let mut texts = report::report(results).files();
+        texts.extend(report::rows(results));
         for (arm, set) in &results.sets.train {
             texts.insert(
                 format!("data/train-{arm}.jsonl"),
@@ -161,16 +202,18 @@ impl Study {
                 jsonl(self.data.test.iter().chain(&set.problems)),
             );
         }
-        texts.insert(RESULTS.into(), to_json(&results)?);
-        let mut files: BTreeMap<_, Vec<u8>> =
-            texts.into_iter().map(|(name, text)| (name, text.into())).collect();
+        let mut files = as_files(texts);
         for Fit { arm, run, adapter, .. } in &results.fits {
             let save = |folder: &std::path::Path| {
                 Ok(adapter.iter().try_for_each(|adapter| adapter.save(folder))?)
             };
             files.extend(saved(&format!("adapters/{arm}-{run}"), save)?);
         }
-        Ok((results, output.write(&files)?))
+        Ok(files)
+    }
+
+    fn summary(results: &Results) -> String {
+        report::summary(results)
     }
 }
 
@@ -206,12 +249,7 @@ impl Work<'_> {
     }
 }
 
-/// All of the study's command: a dry run or a run. Returns what to print.
+/// All of the study's command: a dry run, a shard or a whole run. Returns what to print.
 pub fn command(flags: &Flags) -> Result<String> {
-    let study = Study::new(flags)?;
-    if flags.study.dry_run {
-        return study.plan();
-    }
-    let (results, folder) = study.run_and_save()?;
-    Ok(crate::output::with_report(&report::summary(&results), &folder))
+    Study::new(flags)?.command()
 }

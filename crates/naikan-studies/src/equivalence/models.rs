@@ -10,7 +10,7 @@ use super::prompts::Asked;
 use super::{Flags, Settings};
 use crate::lab::{Lab, Tuned};
 use crate::respondent::{Local, note_requests};
-use crate::{ModelInfo, Result};
+use crate::{ModelInfo, Result, Shard};
 
 const CHECKPOINT_STEPS: usize = 20;
 
@@ -22,6 +22,7 @@ pub(super) struct Models<'a> {
     /// The studied model's, then the helper's.
     clients: [Option<Client>; 2],
     labs: [OnceCell<Lab>; 2],
+    shard: Option<Shard>,
 }
 
 /// One run of fine-tuning.
@@ -38,6 +39,7 @@ impl<'a> Models<'a> {
         settings: &'a Settings,
         flags: &'a Flags,
         respondent: Option<&'a dyn Chat>,
+        shard: Option<Shard>,
     ) -> Result<Self> {
         let client = |endpoint: &Option<String>, model: &str| {
             endpoint
@@ -49,7 +51,7 @@ impl<'a> Models<'a> {
             client(&settings.endpoint, &settings.model)?,
             client(&settings.helper_endpoint, settings.helper.as_deref().unwrap_or_default())?,
         ];
-        Ok(Self { settings, flags, respondent, clients, labs: Default::default() })
+        Ok(Self { settings, flags, respondent, clients, labs: Default::default(), shard })
     }
 
     fn lab(&self, helper: bool) -> Result<&Lab> {
@@ -58,7 +60,8 @@ impl<'a> Models<'a> {
             return Ok(lab);
         }
         let name = self.settings.helper.as_ref().filter(|_| helper).unwrap_or(&self.settings.model);
-        let lab = Lab::open(name, &self.flags.study)?.with_nf4(self.settings.nf4 && !helper);
+        let lab =
+            Lab::open(name, &self.flags.study, self.shard)?.with_nf4(self.settings.nf4 && !helper);
         Ok(cell.get_or_init(|| lab))
     }
 

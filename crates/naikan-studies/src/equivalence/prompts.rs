@@ -67,7 +67,7 @@ impl<'a> Prompts<'a> {
         seed: Option<u64>,
     ) -> Result<Vec<Option<String>>> {
         let sampling = seed.map_or(Sampling::greedy(self.max_tokens), |seed| {
-            Sampling::random(self.max_tokens, 0.8, seed)
+            Sampling::sample(self.max_tokens, 0.8, seed)
         });
         // Some servers refuse a stop text, and theirs are chat models that stop by themselves.
         let sampling = if model.local { sampling.with_stop("\n") } else { sampling };

@@ -14,7 +14,7 @@ use super::sets::Sets;
 use super::{Arm, Settings, Writer};
 use crate::{Estimate, ModelInfo, Result};
 
-pub(crate) const FORMAT: Format = Format { kind: "equivalence results", version: 1 };
+pub(crate) const FORMAT: Format = Format::new("equivalence results", 1);
 
 /// Test problems of one kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -111,7 +111,7 @@ pub struct Fit {
     pub losses: Vec<f64>,
     /// The adapter's [digest](Adapter::digest).
     pub digest: String,
-    /// Nothing after [`Results::read`]; it is under `adapters/`.
+    /// Nothing after [`Results::load`]; it is under `adapters/`.
     #[serde(skip)]
     pub adapter: Option<Adapter>,
 }
@@ -301,10 +301,10 @@ pub struct Results {
     pub rules: Vec<RuleRow>,
     /// The judged writers.
     pub writers: Vec<WriterRow>,
-    /// Empty after [`Results::read`]; they are in `trials.csv`.
+    /// Empty after [`Results::load`]; they are in `trials.csv`.
     #[serde(skip)]
     pub trials: Vec<Trial>,
-    /// Empty after [`Results::read`]; they are in `grades.csv`.
+    /// Empty after [`Results::load`]; they are in `grades.csv`.
     #[serde(skip)]
     pub grades: Vec<Grade>,
     #[serde(skip)]
@@ -313,7 +313,7 @@ pub struct Results {
 
 impl Results {
     /// Reads a run's folder or its `results.json`.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         crate::output::read_results(path.as_ref(), FORMAT)
     }
 

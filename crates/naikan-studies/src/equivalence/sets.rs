@@ -145,7 +145,7 @@ impl Work<'_> {
         let (settings, test) = (self.settings, &self.data.test);
         let (cap, seed) = (settings.test_cap, settings.seed);
         let by_rules =
-            |rules| Paraphrases::of_premises(test, &Paraphraser::default().rewriter(rules));
+            |rules| Paraphrases::of_premises(test, &Paraphraser::default().with_rewriter(rules));
         let trained = by_rules(Rules::named(&settings.rules)?)?;
         let new_wording = |sentence: &str, text: &str| {
             trained.of(sentence).iter().all(|known| known.text != text)

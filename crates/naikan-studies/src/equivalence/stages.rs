@@ -89,17 +89,14 @@ impl Work<'_> {
     pub(super) fn transformed(&self) -> Result<Paraphrases> {
         let (settings, train) = (self.settings, &self.data.train);
         let stages = Paraphraser::default()
-            .rewriter(Rules::named(&settings.rules)?)
-            .writer(Written(self, settings.writer));
+            .with_rewriter(Rules::named(&settings.rules)?)
+            .with_writer(Written(self, settings.writer));
         let stages = match settings.reader {
             Reader::Grammar => stages,
-            Reader::Gold => stages.reader(gold(train)),
-            Reader::Prompted => stages.reader(Prompted(self)),
+            Reader::Gold => stages.with_reader(gold(train)),
+            Reader::Prompted => stages.with_reader(Prompted(self)),
         };
-        Ok(Paraphrases::of_premises(
-            train,
-            &if settings.unchecked { stages.keep_unchecked() } else { stages },
-        )?)
+        Ok(Paraphrases::of_premises(train, &stages.with_unchecked(settings.unchecked))?)
     }
 
     /// The helper's own paraphrases, of each sentence up to the number beside it.
@@ -152,7 +149,8 @@ impl Work<'_> {
         let parsed = unseen.filter_map(|sentence| Some((sentence, English.parse(sentence).ok()?)));
         let (sentences, statements): (Vec<_>, Vec<_>) = parsed.take(self.settings.judged).unzip();
         let (mut rows, mut all) = (Vec::new(), Vec::new());
-        for writer in [Writer::Rules, Writer::ZeroShot, Writer::TwoShot, Writer::FineTuned] {
+        let writers = [Writer::Rules, Writer::ZeroShot, Writer::TwoShot, Writer::FineTuned];
+        for writer in self.share.own(writers) {
             if self.settings.judged == 0
                 || (writer == Writer::FineTuned && self.data.pairs.is_empty())
             {

@@ -92,17 +92,26 @@ pub(super) fn run(
         );
     }
 
+    if context.lab.share.is_part() {
+        own_jacobians(context, relations, &pairs)?;
+    }
+
     let mut outcomes = BTreeMap::<Condition, Vec<Vec<Outcome>>>::new();
     let mut overlaps = BTreeMap::<(usize, usize), Vec<f64>>::new();
     for repeat in 0..seeds {
         let (draw, of) = (Draw::new(context, repeat), format!("seed {} of {seeds}", repeat + 1));
+        let conditions = context.lab.share.own(conditions.iter().copied());
+        let used = sorted(conditions.iter().flat_map(|condition| {
+            let (from, on, _) = condition.parts(tuned);
+            [from, on]
+        }));
         let progress = Progress::new(
             &format!("Averaging Jacobians, {of}"),
-            pairs.values().map(Vec::len).sum(),
+            used.iter().map(|index| pairs[index].len()).sum(),
         );
         let mut drawn = BTreeMap::new();
-        for (&index, pairs) in &pairs {
-            let relation = &relations[index];
+        for index in used {
+            let (relation, pairs) = (&relations[index], &pairs[&index]);
             let samples = draw.samples(relation, relation.training());
             let embeddings = pairs
                 .iter()
@@ -180,6 +189,24 @@ pub(super) fn run(
         record(results, condition, relations, tuned, &seeds)?;
     }
     results.examples = examples(&results.items);
+    Ok(())
+}
+
+/// Many measurements need the same Jacobians, so shards divide those of all seeds first.
+fn own_jacobians(
+    context: &Context<'_>,
+    relations: &[Prepared],
+    pairs: &BTreeMap<usize, Vec<Layers>>,
+) -> Result<()> {
+    for repeat in 0..context.settings.seeds {
+        for (&index, pairs) in pairs {
+            let relation = &relations[index];
+            let samples = Draw::new(context, repeat).samples(relation, relation.training());
+            for sweep in context.lab.share.own(work::sweeps(pairs)) {
+                work::sweep(context, &samples, sweep)?;
+            }
+        }
+    }
     Ok(())
 }
 

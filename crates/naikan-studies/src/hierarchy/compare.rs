@@ -3,21 +3,18 @@
 use std::path::PathBuf;
 
 use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
-use serde_json::json;
 
 use super::report::{MEASURES, PAPER, over_depths, paper, prompt_name};
 use super::{Method, Results, Step};
 use crate::Result;
-use crate::compare::differences;
+use crate::compare::Compared;
 use crate::flags::sorted;
 
 /// The report, and its main tables as text.
 pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let runs: Vec<Results> = folders.iter().map(Results::read).collect::<Result<_>>()?;
-    let labels = Vec::from_iter(runs.iter().enumerate().map(|(index, run)| run.model.label(index)));
-
-    let (overview, domains) = (overview(folders, &runs, &labels), by_domain(&runs, &labels));
-    let differing = differences(&labels, runs.iter().map(|run| json!(run.settings)));
+    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
+    let Compared { runs, labels, .. } = &compared;
+    let ([overview, differing], domains) = (overview(&compared), by_domain(runs, labels));
     let mut caveat =
         "Each run is scored on the triples that it kept, so the items may differ between runs."
             .to_owned();
@@ -34,30 +31,17 @@ pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
         .table(overview)
         .table(differing)
         .table(domains)
-        .figure(figure(&runs, &labels, &steps))
-        .table(by_depth(&runs, &labels, &steps));
+        .figure(figure(runs, labels, &steps))
+        .table(by_depth(runs, labels, &steps));
     Ok((report, text))
 }
 
-fn overview(folders: &[PathBuf], runs: &[Results], labels: &[String]) -> Table {
-    let columns = [
-        "Run",
-        "Folder",
-        "Revision",
-        "Dtype",
-        "Prompt",
-        "Seeds",
-        "Subject layer",
-        "Object layer",
-        "Rank",
-        "Data",
-    ];
-    let mut table = Table::new("runs", "Runs", &columns).with_note("Layers and rank are LHC's.");
-    for ((folder, run), label) in folders.iter().zip(runs).zip(labels) {
+fn overview(compared: &Compared<Results>) -> [Table; 2] {
+    let columns =
+        ["Revision", "Dtype", "Prompt", "Seeds", "LHC's subject layer", "Object layer", "Rank"];
+    compared.overview(columns, |run| {
         let lhc = run.choices.iter().find(|choice| choice.method == Method::Lhc);
-        table.push([
-            label.into(),
-            folder.display().to_string().into(),
+        [
             format!("{:.12}", run.model.revision).into(),
             (&run.model.dtype).into(),
             prompt_name(run).into(),
@@ -65,10 +49,8 @@ fn overview(folders: &[PathBuf], runs: &[Results], labels: &[String]) -> Table {
             lhc.map(|choice| choice.subject_layer).into(),
             lhc.and_then(|choice| choice.object_layer).into(),
             lhc.and_then(|choice| choice.rank).into(),
-            format!("{:.8}", run.data.sha256).into(),
-        ]);
-    }
-    table
+        ]
+    })
 }
 
 fn by_domain(runs: &[Results], labels: &[String]) -> Table {

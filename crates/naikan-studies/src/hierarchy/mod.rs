@@ -19,18 +19,20 @@ use std::path::PathBuf;
 pub(crate) use compare::compare;
 use naikan_data::Domain;
 use naikan_io::{Progress, sha256};
+pub use naikan_probe::Layers;
 use naikan_report::Table;
 pub use results::{
     Choice, DataInfo, DomainInfo, Funnel, ItemRow, Method, Overlap, RelationInfo, Results, Score,
     ScoreRow, Step, Transfer, Trial,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 pub use settings::{Analysis, Flags, Scope, Settings};
 
 use crate::lab::Lab;
-use crate::output::{Output, RESULTS, to_json};
-use crate::{Result, StudyFlags};
-use items::{Candidates, Prepared};
+use crate::output::to_json;
+use crate::procedure::{Files, Procedure, as_files};
+use crate::{Result, Shard, StudyFlags};
+use items::Candidates;
 use settings::Grid;
 
 /// The study with its settings resolved and its data read. No model has been touched yet.
@@ -105,8 +107,13 @@ impl Study {
 
     /// Runs it. Model work comes from the run store where that has it.
     pub fn run(&self) -> Result<Results> {
+        self.walk(None)
+    }
+
+    /// A shard's results have only its own measurements.
+    fn walk(&self, shard: Option<Shard>) -> Result<Results> {
         let candidates = self.candidates()?;
-        let lab = Lab::open(&self.settings.model, &self.flags)?;
+        let lab = Lab::open(&self.settings.model, &self.flags, shard)?;
         let context =
             Context { grid: Grid::new(&self.settings, &lab.info)?, lab, settings: &self.settings };
 
@@ -114,10 +121,8 @@ impl Study {
             "Finding what the model knows",
             candidates.iter().map(Candidates::count).sum(),
         );
-        let relations: Vec<Prepared> = candidates
-            .iter()
-            .map(|candidates| candidates.prepare(&context, &progress))
-            .collect::<Result<_>>()?;
+        let relations =
+            context.lab.share.all(&candidates, |one| one.prepare(&context, &progress))?;
         drop(progress);
 
         let mut results =
@@ -133,20 +138,54 @@ impl Study {
         Ok(results)
     }
 
+    /// Puts one share of the model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.share(shard)
+    }
+
     /// [Runs](Self::run) it, and writes `results.json`, the tables, the figures and the report to
     /// the folder that it returns.
     pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
-        let output = Output::new(self.scope.command(), &self.flags);
-        output.check(&json!({"settings": self.settings, "data": self.data()?}))?;
-        let results = self.run()?;
-        let mut files = report::report(&results).files();
-        files.insert("items.csv".into(), report::items(&results).to_csv());
-        files.insert(RESULTS.into(), to_json(&results)?);
-        Ok((results, output.write(&files)?))
+        self.save()
     }
 }
 
-/// All of a study's command: a check of the user's tree, a dry run, or a run. Returns what to print.
+impl Procedure for Study {
+    type Results = Results;
+
+    fn invocation(&self) -> (&str, &StudyFlags) {
+        (self.scope.command(), &self.flags)
+    }
+
+    fn inputs(&self) -> Result<Value> {
+        Ok(json!({"settings": self.settings, "data": self.data()?}))
+    }
+
+    fn dry_run(&self) -> Result<String> {
+        self.plan()
+    }
+
+    fn results(&self) -> Result<Results> {
+        self.run()
+    }
+
+    fn share(&self, shard: Shard) -> Result<()> {
+        self.walk(Some(shard)).map(drop)
+    }
+
+    fn files(&self, results: &Results) -> Result<Files> {
+        let mut texts = report::report(results).files();
+        texts.insert("items.csv".into(), report::items(results).to_csv());
+        Ok(as_files(texts))
+    }
+
+    fn summary(results: &Results) -> String {
+        report::summary(results)
+    }
+}
+
+/// All of a study's command: a check of the user's tree, a dry run, a shard or a whole run.
+/// Returns what to print.
 pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
     if let (true, Some(path)) = (flags.check, &flags.tree) {
         return Ok(
@@ -154,10 +193,5 @@ pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
                 .to_string(),
         );
     }
-    let study = Study::new(flags, scope)?;
-    if flags.study.dry_run {
-        return study.plan();
-    }
-    let (results, folder) = study.run_and_save()?;
-    Ok(crate::output::with_report(&report::summary(&results), &folder))
+    Study::new(flags, scope)?.command()
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Scope, Settings};
 use crate::{ModelInfo, Result};
 
-const FORMAT: Format = Format { kind: "hierarchy results", version: 1 };
+pub(super) const FORMAT: Format = Format::new("hierarchy results", 1);
 
 /// A run of the hierarchy study.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ impl Results {
     }
 
     /// Reads a run's folder, or its `results.json`.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         crate::output::read_results(path.as_ref(), FORMAT)
     }
 }

@@ -158,20 +158,22 @@ impl Tuner<'_> {
         };
         let pool = self.draw.pool(relation, &relation.validation);
         let stride = pool.items.len().div_ceil(BETA_ITEMS);
+        let (context, draw) = (self.context, &self.draw);
+        let outcomes = context.lab.share.all(readings, |&reading| {
+            let builder = draw.builder(reading, &samples, || embeddings[0].clone())?;
+            let fitted = pool.fit(&builder, reading.layers)?;
+            context.lab.share.all(BETAS, |beta| {
+                fitted.swaps(context, beta, stride).inspect(|_| progress.advance(1))
+            })
+        })?;
         let mut betas = Vec::new();
-        for &reading in readings {
-            let fitted = pool.fit(
-                &self.draw.builder(reading, &samples, || embeddings[0].clone())?,
-                reading.layers,
-            )?;
+        for (&reading, outcomes) in readings.iter().zip(outcomes) {
             let mut best = (f64::NEG_INFINITY, BETAS[0]);
-            for beta in BETAS {
-                let swaps: Vec<bool> =
-                    fitted.swaps(self.context, beta, stride)?.into_iter().flatten().collect();
+            for (beta, swaps) in BETAS.into_iter().zip(outcomes) {
+                let swaps = Vec::from_iter(swaps.into_iter().flatten());
                 let causality = rate(swaps.iter().copied()).unwrap_or(0.0);
                 self.record(relation, reading, Some(beta), causality, swaps.len());
                 best = if causality > best.0 { (causality, beta) } else { best };
-                progress.advance(1);
             }
             betas.push(best.1);
         }

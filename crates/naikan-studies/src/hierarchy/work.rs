@@ -35,7 +35,7 @@ pub(super) fn observe(
     let (subject, object, after) =
         (At::last_of(CHILD), At::predicting(PARENT), At::last_of(PARENT));
     let mut known = Vec::new();
-    for batch in items.chunks_mut(BATCH) {
+    context.lab.share.all(items.chunks_mut(BATCH), |batch| -> Result<()> {
         let prompts: Vec<Prompt> = batch.iter().map(|item| item.answered.clone()).collect();
         let key =
             Key::new("hierarchy-states", 1).with("layers", &(&subject_layers, &object_layers));
@@ -81,54 +81,66 @@ pub(super) fn observe(
             }
         }
         progress.advance(batch.len());
-    }
+        Ok(())
+    })?;
     items.retain(|item| !item.subjects.is_empty());
     Ok((items, known.iter().filter(|&&known| known).count()))
 }
 
-/// The mean Jacobian over `samples` for each of `pairs`, which is sorted. All object layers of a
-/// subject layer come from one sweep.
+/// Sorted pairs of layers by their subject layer. One sweep gives all its object layers.
+pub(super) fn sweeps(pairs: &[Layers]) -> impl Iterator<Item = &[Layers]> {
+    pairs.chunk_by(|a, b| a.subject == b.subject)
+}
+
+/// The mean Jacobian over `samples` for each pair of one sweep.
+pub(super) fn sweep(
+    context: &Context<'_>,
+    samples: &[&Item],
+    sweep: &[Layers],
+) -> Result<Vec<RelationalEmbedding>> {
+    let prompts: Vec<Prompt> = samples.iter().map(|item| item.answered.clone()).collect();
+    let key = Key::new("hierarchy-jacobians", 1).with("layers", sweep);
+    let bundle = context.lab.cached(key, &prompts, |model| {
+        let derivative = Derivative::of(
+            sweep.iter().map(|pair| Site::ResidPost(pair.object)),
+            At::predicting(PARENT),
+        )
+        .by(Site::ResidPost(sweep[0].subject), At::last_of(CHILD));
+        let mut means = vec![JacobianMean::default(); sweep.len()];
+        for jacobians in model.run(&prompts).jacobians(&derivative)? {
+            for (mean, jacobian) in means.iter_mut().zip(jacobians?) {
+                mean.add(jacobian.weight(), jacobian.subject(), jacobian.object())?;
+            }
+        }
+        let mut bundle = Bundle::default();
+        for (pair, mean) in sweep.iter().zip(means) {
+            let (weight, bias) = mean.finish()?;
+            bundle.insert(&format!("weight {pair}"), array(weight.as_ref()));
+            bundle.insert(&format!("bias {pair}"), Array::vector(bias));
+        }
+        Ok(bundle)
+    })?;
+    let embedding = |&pair: &Layers| {
+        let weight = bundle.array(&format!("weight {pair}"), 2)?;
+        let bias = bundle.array(&format!("bias {pair}"), 1)?;
+        let weight =
+            MatRef::from_row_major_slice(weight.values(), weight.shape()[0], weight.shape()[1]);
+        Ok(RelationalEmbedding::new(weight, bias.values().to_vec(), pair)?)
+    };
+    sweep.iter().map(embedding).collect()
+}
+
+/// The mean Jacobian over `samples` for each of `pairs`, which is sorted.
 pub(super) fn embeddings(
     context: &Context<'_>,
     samples: &[&Item],
     pairs: &[Layers],
     progress: &Progress,
 ) -> Result<Vec<RelationalEmbedding>> {
-    let prompts: Vec<Prompt> = samples.iter().map(|item| item.answered.clone()).collect();
-    let mut embeddings = Vec::new();
-    for sweep in pairs.chunk_by(|a, b| a.subject == b.subject) {
-        let key = Key::new("hierarchy-jacobians", 1).with("layers", sweep);
-        let bundle = context.lab.cached(key, &prompts, |model| {
-            let derivative = Derivative::of(
-                sweep.iter().map(|pair| Site::ResidPost(pair.object)),
-                At::predicting(PARENT),
-            )
-            .by(Site::ResidPost(sweep[0].subject), At::last_of(CHILD));
-            let mut means = vec![JacobianMean::default(); sweep.len()];
-            for jacobians in model.run(&prompts).jacobians(&derivative)? {
-                for (mean, jacobian) in means.iter_mut().zip(jacobians?) {
-                    mean.add(jacobian.weight(), jacobian.subject(), jacobian.object())?;
-                }
-            }
-            let mut bundle = Bundle::default();
-            for (pair, mean) in sweep.iter().zip(means) {
-                let (weight, bias) = mean.finish()?;
-                bundle.insert(&format!("weight {pair}"), array(weight.as_ref()));
-                bundle.insert(&format!("bias {pair}"), Array::vector(bias));
-            }
-            Ok(bundle)
-        })?;
-        for &pair in sweep {
-            let (weight, bias) = (
-                bundle.array(&format!("weight {pair}"), 2)?,
-                bundle.array(&format!("bias {pair}"), 1)?,
-            );
-            let weight =
-                MatRef::from_row_major_slice(weight.values(), weight.shape()[0], weight.shape()[1]);
-            embeddings.push(RelationalEmbedding::new(weight, bias.values().to_vec(), pair)?);
-        }
-        progress.advance(sweep.len());
-    }
+    let swept = context.lab.share.all(sweeps(pairs), |pairs| {
+        sweep(context, samples, pairs).inspect(|_| progress.advance(pairs.len()))
+    })?;
+    let embeddings = Vec::from_iter(swept.into_iter().flatten());
     // Every one is decomposed sooner or later, and one SVD at a time leaves cores idle.
     let (values, rank) = (context.lab.info.width.pow(2), context.grid.top_rank);
     naikan_probe::sweep(&embeddings, values, |embedding| embedding.svd(rank).map(drop))?;
@@ -152,8 +164,7 @@ pub(super) fn steer(
     swaps: &[Swap<'_>],
     beta: Option<f64>,
 ) -> Result<Vec<bool>> {
-    let mut successes = Vec::new();
-    for batch in swaps.chunks(BATCH) {
+    let successes = context.lab.share.all(swaps.chunks(BATCH), |batch| -> Result<Vec<bool>> {
         let prompts: Vec<Prompt> = batch.iter().map(|swap| swap.asked.clone()).collect();
         let answers: Vec<[&String; 2]> =
             batch.iter().map(|swap| [&swap.truth, &swap.target]).collect();
@@ -178,8 +189,7 @@ pub(super) fn steer(
                 );
                 Ok(bundle)
             })?;
-        successes
-            .extend(bundle.array("least", 2)?.values().chunks(2).map(|least| least[1] > least[0]));
-    }
-    Ok(successes)
+        Ok(bundle.array("least", 2)?.values().chunks(2).map(|least| least[1] > least[0]).collect())
+    })?;
+    Ok(successes.concat())
 }

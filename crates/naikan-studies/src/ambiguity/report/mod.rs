@@ -4,13 +4,14 @@ mod figures;
 mod paper;
 mod tables;
 
+use naikan_data::blocks::Grouping;
 use naikan_report::Report;
 pub(super) use paper::Paper;
 pub(super) use tables::items;
 
 use super::scores::LEAST;
 use super::settings::TEMPLATE;
-use super::{Probing, Results, Sample, Split};
+use super::{Probing, Results, Sample};
 
 fn title(probing: &Probing) -> String {
     format!(
@@ -34,7 +35,7 @@ fn introduction(results: &Results) -> Vec<String> {
         }
         _ => String::new(),
     };
-    let split = if settings.split == Split::Task { "task" } else { "session" };
+    let split = if settings.split == Grouping::Task { "task" } else { "session" };
     let mut lines = vec![
         format!("Model: {}. Prompts: {template}. Seed: {}.", results.model, settings.seed),
         format!(

@@ -5,13 +5,13 @@ use super::ground::Theory;
 
 /// A finite model, whose elements are the numbers below its size.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Model {
+pub struct Interpretation {
     size: usize,
     facts: BTreeSet<(String, Vec<usize>)>,
     values: BTreeMap<(String, Vec<usize>), usize>,
 }
 
-impl Model {
+impl Interpretation {
     pub(super) fn new(
         theory: &Theory,
         size: usize,
@@ -45,7 +45,7 @@ impl Model {
 }
 
 /// Lists the values and the true atoms, as in `{2 elements; rex = 0; Dog(0)}`.
-impl fmt::Display for Model {
+impl fmt::Display for Interpretation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let applied = |(name, tuple): &(String, Vec<usize>)| {
             crate::notation::application(name.clone(), tuple, usize::to_string)

@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Use the committed workspace from outside, as the manual says to.
+
+Each crate is the one dependency of a new project, by git URL and from `cargo package`'s output.
+The project's program is the crate's front-page example. Then `lhc_geo` is installed, and run with
+no help from cargo. Builds are kept in CARGO_TARGET_DIR if that is set.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+URL = ROOT.as_uri()
+CRATES = sorted(path.name for path in (ROOT / "crates").iterdir())
+WITH_LIBTORCH = ["naikan-model", "naikan-studies"]
+PARTS = ["git", "packages", "install"]
+CLEAN = {
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith("LIBTORCH") and name != "LD_LIBRARY_PATH"
+}
+
+
+def run(command: str | list[str], folder: Path, **variables: str) -> str:
+    """Its standard output."""
+    words = command.split() if isinstance(command, str) else command
+    done = subprocess.run(words, cwd=folder, env=CLEAN | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"error: `{' '.join(words)}` failed in {folder}:\n{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def libtorch(crate: Path) -> str:
+    """The one step of set-up, with the script that naikan-model carries."""
+    return run([sys.executable, "install_libtorch.py"], crate).strip()
+
+
+def run_traced(command: list[str], folder: Path, library: str, **variables: str) -> None:
+    """Runs it, and checks that the loader looks for CUDA's half of libtorch beside the rest."""
+    with tempfile.TemporaryDirectory() as traces:
+        run(command, folder, LD_DEBUG="libs", LD_DEBUG_OUTPUT=f"{traces}/trace", **variables)
+        text = "".join(path.read_text() for path in Path(traces).iterdir())
+    tried = re.findall(r"trying file=(.*)/libtorch_cuda\.so", text)
+    if Path(library, "lib").resolve() not in [Path(path).resolve() for path in tried]:
+        raise SystemExit(f"error: {command[0]} would not find CUDA in {library}")
+
+
+def depend(scratch: Path, crates: dict[str, Path], patched: bool) -> None:
+    patches = "".join(f"{name} = {{ path = '{path}' }}\n" for name, path in crates.items())
+    for name, crate in crates.items():
+        project = scratch / f"{'package' if patched else 'git'}-{name}"
+        run(["cargo", "new", "--vcs", "none", str(project)], scratch)
+        if patched:
+            with (project / "Cargo.toml").open("a") as manifest:
+                manifest.write(f"{name} = {{ path = '{crate}' }}\n\n[patch.crates-io]\n{patches}")
+        else:
+            run(["cargo", "add", name, "--git", URL], project)
+        blocks = re.findall(r"```rust.*?\n(.*?)```", (crate / "README.md").read_text(), re.DOTALL)
+        (project / "src/main.rs").write_text(blocks[0])
+        if name not in WITH_LIBTORCH:
+            run("cargo run", project)
+        else:
+            library = libtorch(crates["naikan-model"])
+            run("cargo build", project, LIBTORCH=library)
+            run_traced(["cargo", "run"], project, library, LIBTORCH=library)
+        if name == "naikan-model":
+            (project / "build.rs").write_text(blocks[1])
+            run("cargo build", project, LIBTORCH=library)
+            program = Path(CLEAN["CARGO_TARGET_DIR"], "debug", project.name)
+            run_traced([str(program)], scratch, library)
+        print(f"{project.name}: its example ran", flush=True)
+
+
+def packages(scratch: Path, clone: Path) -> dict[str, Path]:
+    # The projects that depend on them are the verification.
+    run("cargo package --workspace --exclude naikan --no-verify", clone)
+    for package in Path(CLEAN["CARGO_TARGET_DIR"], "package").glob("*.crate"):
+        shutil.unpack_archive(package, scratch / "packages", "gztar")
+    shutil.rmtree(clone)
+    return {name: max((scratch / "packages").glob(f"{name}-[0-9]*")) for name in CRATES}
+
+
+def install(scratch: Path, library: str) -> None:
+    command = ["cargo", "install", "--git", URL, "naikan", "--example", "lhc_geo"]
+    run(command, scratch, LIBTORCH=library, CARGO_INSTALL_ROOT=str(scratch))
+    (empty := scratch / "empty").mkdir()
+    flags = "--layers 19:24 --rank 32 --beta 0.025 --items 40 --validation-items 6 --samples 2"
+    run_traced([str(scratch / "bin/lhc_geo"), *flags.split(), "--store", "store"], empty, library)
+    if not json.loads((empty / "runs/lhc_geo-1/results.json").read_text())["scores"]:
+        raise SystemExit("error: the installed lhc_geo gave no scores")
+    print("lhc_geo: installed and ran", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parts = parser.parse_args().only or PARTS
+    with tempfile.TemporaryDirectory() as name:
+        scratch, clone = Path(name), Path(name, "clone")
+        target = Path(CLEAN.get("CARGO_TARGET_DIR", scratch / "target")).resolve()
+        CLEAN.update(CARGO_TARGET_DIR=str(target), CARGO_PROFILE_DEV_DEBUG="false")
+        run(["git", "clone", "--quiet", URL, str(clone)], scratch)
+        library = libtorch(clone / "crates/naikan-model")
+        if "git" in parts:
+            depend(scratch, {name: clone / "crates" / name for name in CRATES}, patched=False)
+        if "packages" in parts:
+            depend(scratch, packages(scratch, clone), patched=True)
+        if "install" in parts:
+            install(scratch, library)
+
+
+if __name__ == "__main__":
+    main()
