@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pieces
+import with_matrices
 from pieces import Piece
 
 HERE = Path(__file__).parent
@@ -99,6 +100,8 @@ def main() -> None:
     if unknown := set(args.pieces) - set(pieces.ALL):
         parser.error(f"there is no piece {', '.join(unknown)}")
     binary, shared = build(), {"model": args.model, "threads": args.threads}
+    rates = with_matrices.product_rates(args.threads).items()
+    print("GFLOP/s in f32 products:", ", ".join(f"{name} {rate:.0f}" for name, rate in rates), "\n")
     print("| Work | Peer | Peer's time | naikan's | Ratio | Peak GB | Agreement | Rounds |")
     print("|---" * 8 + "|")
     names = args.pieces or pieces.ALL

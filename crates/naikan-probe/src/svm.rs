@@ -119,12 +119,23 @@ impl Problem<'_> {
     /// The step in `[0, 1]` from the old point to the new that lowers the objective most. The
     /// objective is convex, so its slope is bisected.
     fn best_step(&self, w: (&[f64], &[f64]), slack: (&[f64], &[f64])) -> f64 {
+        // The slope is linear in the step, but for the few rows that cross the margin on the way.
+        let (mut start, mut rise, mut crossing) = (0.0, 0.0, Vec::new());
+        let mut add = |weight: f64, old: f64, new: f64| {
+            start += weight * old * (new - old);
+            rise += weight * (new - old) * (new - old);
+        };
+        w.0.iter().zip(w.1).for_each(|(&old, &new)| add(self.lambda, old, new));
+        for (&old, &new) in slack.0.iter().zip(slack.1) {
+            match (old > 0.0, new > 0.0) {
+                (true, true) => add(1.0, old, new),
+                (false, false) => {}
+                _ => crossing.push((old, new - old)),
+            }
+        }
         let slope = |step: f64| {
-            let part = |(old, new): (&[f64], &[f64]), floor: f64| -> f64 {
-                let term = |(a, b): (&f64, &f64)| (a + step * (b - a)).max(floor) * (b - a);
-                old.iter().zip(new).map(term).sum()
-            };
-            self.lambda * part(w, f64::NEG_INFINITY) + part(slack, 0.0)
+            let term = |&(old, change): &(f64, f64)| (old + step * change).max(0.0) * change;
+            start + step * rise + crossing.iter().map(term).sum::<f64>()
         };
         let (mut low, mut high) = (0.0, 1.0);
         for _ in 0..50 {

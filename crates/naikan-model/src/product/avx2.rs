@@ -1,5 +1,5 @@
 //! `C = A B` in f32 with AVX2. `A` is a weight, and is read where it lies: six of its rows meet a
-//! *panel*, a packed copy of 16 columns of `B`, in a tile of `C` that stays in twelve registers.
+//! *panel*, a packed copy of 16 columns of `B`, in a tile of `C` that stays in registers.
 #![allow(unsafe_code, reason = "vector loads and stores on the tensors' own memory")]
 
 use std::arch::x86_64::*;
@@ -10,9 +10,9 @@ use std::sync::LazyLock;
 use tch::{Device, Kind, Tensor};
 
 use super::team::Team;
+use super::tile::{ROWS, Tile, tile, tiles};
 use crate::Result;
 
-const ROWS: usize = 6;
 const LANES: usize = 16;
 /// The most terms of a sum that are taken at once. Six rows of that length fit the L1 cache.
 const DEPTH: usize = 768;
@@ -138,7 +138,7 @@ fn part(total: usize, unit: usize, count: usize, index: usize) -> Range<usize> {
 
 /// The callers have checked that the shapes fit, that `A` lies by rows, and that there is AVX2.
 fn multiply(team: Team, a: View, b: &[Term], c: View) {
-    thread_local!(static PANELS: RefCell<Vec<__m256>> = const { RefCell::new(Vec::new()) });
+    thread_local!(static PANELS: RefCell<Vec<__m512>> = const { RefCell::new(Vec::new()) });
     let threads = if a.rows * a.columns * c.columns < SMALL { 1 } else { team.size() };
     if let [(x, None)] = *b
         && x.steps[0] == 1
@@ -162,11 +162,12 @@ fn multiply(team: Team, a: View, b: &[Term], c: View) {
         // SAFETY: see above. The tasks' parts of `C` do not overlap, and `PACKED` floats hold a
         // block's panels.
         PANELS.with_borrow_mut(|packed| unsafe {
-            packed.resize(PACKED / 8, _mm256_setzero_ps());
+            packed.resize(PACKED / LANES, std::mem::zeroed());
+            let packed = packed.as_mut_ptr().cast::<__m256>();
             for start in (0..a.columns).step_by(depth) {
                 let terms = start..(start + depth).min(a.columns);
-                pack(b, terms.clone(), columns.clone(), packed.as_mut_ptr());
-                block(a, packed.as_ptr(), c, [rows.clone(), columns.clone(), terms]);
+                pack(b, terms.clone(), columns.clone(), packed);
+                block(a, packed, c, [rows.clone(), columns.clone(), terms]);
             }
         });
     });
@@ -265,84 +266,50 @@ unsafe fn block(
     c: View,
     [rows, columns, terms]: [Range<usize>; 3],
 ) {
-    let depth = terms.len();
+    let (depth, panels) = (terms.len(), columns.len().div_ceil(LANES));
+    let most = if is_x86_feature_detected!("avx512f") { 4 } else { 1 };
     for row in rows.clone().step_by(ROWS) {
         let (left, next) = (a.six(row, terms.start), a.six(row + ROWS, terms.start));
-        for (panel, column) in columns.clone().step_by(LANES).enumerate() {
-            let size = [ROWS.min(rows.end - row), LANES.min(columns.end - column)];
-            // The tile's part of `C` is on its way while the sums are made.
-            for line in 0..if c.steps[1] == 1 { ROWS } else { LANES } {
-                let corner = if c.steps[1] == 1 {
-                    c.at(row + line, column)
-                } else {
-                    c.at(row + ROWS - 1, column + line)
-                };
-                _mm_prefetch::<_MM_HINT_T0>(corner.cast());
-            }
-            // SAFETY: the ranges lie in `A` and `C`, and `packed` holds their panels.
-            unsafe {
-                let sums = tile(
-                    left,
-                    packed.add(2 * panel * depth),
-                    depth,
-                    if panel == 0 { next } else { left },
-                );
-                store(&sums, c, [row, column], size, terms.start > 0);
-            }
-        }
-    }
-}
-
-/// Six rows times a panel. The rows `ahead` are brought into the cache on the way.
-#[target_feature(enable = "avx2,fma")]
-#[inline(never)]
-unsafe fn tile(
-    rows: [*const f32; ROWS],
-    panel: *const __m256,
-    depth: usize,
-    ahead: [*const f32; ROWS],
-) -> [[__m256; 2]; ROWS] {
-    let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
-    // SAFETY: the rows and the panel are `depth` long.
-    unsafe {
-        macro_rules! step {
-            ($at:expr) => {{
-                let right = [*panel.add(2 * $at), *panel.add(2 * $at + 1)];
-                for (sums, row) in sums.iter_mut().zip(rows) {
-                    let left = _mm256_set1_ps(*row.add($at));
-                    *sums = [
-                        _mm256_fmadd_ps(left, right[0], sums[0]),
-                        _mm256_fmadd_ps(left, right[1], sums[1]),
-                    ];
+        for first in (0..panels).step_by(most) {
+            let count = most.min(panels - first);
+            let starts = (first..first + count).map(|panel| columns.start + LANES * panel);
+            // The tiles' parts of `C` are on their way while the sums are made.
+            for column in starts.clone() {
+                for line in 0..if c.steps[1] == 1 { ROWS } else { LANES } {
+                    let corner = if c.steps[1] == 1 {
+                        c.at(row + line, column)
+                    } else {
+                        c.at(row + ROWS - 1, column + line)
+                    };
+                    _mm_prefetch::<_MM_HINT_T0>(corner.cast());
                 }
-            }};
-        }
-        for line in 0..depth / 16 {
-            ahead.iter().for_each(|row| _mm_prefetch::<_MM_HINT_T0>(row.add(16 * line).cast()));
-            for four in 4 * line..4 * line + 4 {
-                step!(4 * four);
-                step!(4 * four + 1);
-                step!(4 * four + 2);
-                step!(4 * four + 3);
+            }
+            // SAFETY: the ranges lie in `A` and `C`, and `packed` holds their panels. Several are
+            // taken at once only if there is AVX-512.
+            unsafe {
+                let keep = |tiles: &[Tile]| {
+                    for (sums, column) in tiles.iter().zip(starts.clone()) {
+                        let size = [ROWS.min(rows.end - row), LANES.min(columns.end - column)];
+                        store(sums, c, [row, column], size, terms.start > 0);
+                    }
+                };
+                let panel = packed.add(2 * first * depth);
+                let ahead = if first == 0 { next } else { left };
+                match count {
+                    1 => keep(&[tile(left, panel, depth, ahead)]),
+                    2 => keep(&tiles::<2>(left, panel, depth, ahead)),
+                    3 => keep(&tiles::<3>(left, panel, depth, ahead)),
+                    _ => keep(&tiles::<4>(left, panel, depth, ahead)),
+                }
             }
         }
-        for at in depth / 16 * 16..depth {
-            step!(at);
-        }
     }
-    sums
 }
 
 /// Writes, or adds, the first `size` rows and columns of a tile to `C` at `corner`.
 #[target_feature(enable = "avx2,fma")]
 #[inline]
-unsafe fn store(
-    sums: &[[__m256; 2]; ROWS],
-    c: View,
-    [row, column]: [usize; 2],
-    size: [usize; 2],
-    add: bool,
-) {
+unsafe fn store(sums: &Tile, c: View, [row, column]: [usize; 2], size: [usize; 2], add: bool) {
     // SAFETY: that part of the tile lies in `C`, and is this thread's alone.
     unsafe {
         if c.steps[1] == 1 && size == [ROWS, LANES] {

@@ -1,11 +1,12 @@
 //! Matrix products. On a CPU, f32 products that need no gradient go to our own kernel where
 //! libtorch's is slow: with few rows, and on processors that its MKL is not tuned for.
-//! `docs/performance.md` has the rates of both.
 
 #[cfg(own_kernel)]
 mod avx2;
 #[cfg(own_kernel)]
 mod team;
+#[cfg(own_kernel)]
+mod tile;
 
 use tch::Tensor;
 
