@@ -6,7 +6,7 @@ use naikan_linalg::JacobianMean;
 use naikan_linalg::faer::Mat;
 use naikan_model::{
     Adapter, At, Decode, Derivative, Devices, Edit, Example, Model, Placement, Prompt, Site,
-    Sketch, Text, Training,
+    Sketch, Text, Trained, Training,
 };
 use naikan_probe::{Concepts, Layers, RelationalEmbedding};
 use serde::Deserialize;
@@ -186,7 +186,7 @@ fn work(model: &mut Model, job: Job, folder: &Path) -> Result<Vec<(String, Mat<f
             let examples = all.iter().map(example).collect::<naikan_model::Result<Vec<_>>>()?;
             let training =
                 Training::new(all.len() / batch, rate).with_batch(batch, 1).with_shuffle(None);
-            let (adapter, losses) =
+            let Trained { adapter, losses, .. } =
                 training.run(model, &Adapter::load(folder.join("start"))?, &examples)?;
             adapter.save(folder.join("trained"))?;
             let captures = model

@@ -40,7 +40,10 @@ fn a_run_writes_everything_and_its_probe_can_steer() {
         .collect();
     let texts = |name: &str| {
         Vec::from_iter(
-            replies.iter().filter(|row| row["steering"][0] == name).map(|row| &row["text"]),
+            replies
+                .iter()
+                .filter(|row| row["steering"]["direction"] == name)
+                .map(|row| &row["text"]),
         )
     };
     assert!(

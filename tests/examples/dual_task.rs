@@ -36,6 +36,7 @@ fn a_local_run_is_stored_and_compared() {
     assert!(shift(3) > 1e-3 && shift(4) < 1e-3, "{} {}", shift(3), shift(4));
     assert!(trials[16]["reply"]["text"].as_str().unwrap().starts_with("(x1,"));
 
+    desk.write("t.jinja", format!("{TEMPLATE}  \r\n\r\n"));
     let (_, err) = desk.run(&format!("{line} --out b"));
     assert!(err.contains(" 0 computed"), "{err}");
     assert_eq!(desk.read("a/results.json"), desk.read("b/results.json"));

@@ -29,7 +29,7 @@ fn check(line: &str) {
         parts.iter().all(|&part| part > 0) && parts.iter().sum::<usize>() == whole,
         "{parts:?}"
     );
-    assert!(!shared.path("out").exists());
+    assert!(!shared.path("out/results.json").exists());
     assert_eq!(computed(&shared.run(&line).1), 0);
     assert_eq!(shared.read("out/results.json"), alone.read("out/results.json"));
 }

@@ -25,9 +25,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(900);
 /// served under the same ones, use another store.
 ///
 /// ```no_run
-/// use naikan_chat::{Chat, Client, Sampling, Message};
+/// use naikan_chat::{Chat, Client, Message, Sampling, Store};
 ///
-/// let store = naikan_io::Store::open("replies")?;
+/// let store = Store::open("replies")?;
 /// let client = Client::new("https://api.openai.com/v1", "gpt-4o", store)?.with_key_from("OPENAI_API_KEY")?;
 /// let replies = client.reply(&[vec![Message::user("Is Osaka in Japan?")]], &Sampling::greedy(16))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())

@@ -11,6 +11,8 @@ pub use client::Client;
 pub use conversation::{
     Conversation, Finish, Message, Reply, Role, Sampling, Usage, estimate_tokens,
 };
+#[cfg(feature = "client")]
+pub use naikan_io::Store;
 
 /// The result of asking a model.
 pub type Result<T> = std::result::Result<T, Error>;

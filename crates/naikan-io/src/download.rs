@@ -42,7 +42,10 @@ pub fn fetch(url: &str, sha256: &str, path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     if path.exists() && sha256_file(path)? != sha256 {
         warn(format!("{} is damaged; downloading it again", path.display()));
-        fs::remove_file(path).map_err(Error::write(path))?;
+        // Another process may have been first.
+        fs::remove_file(path)
+            .or_else(|cause| if path.exists() { Err(cause) } else { Ok(()) })
+            .map_err(Error::write(path))?;
     }
     let label = url.rsplit('/').next().unwrap_or(url);
     Download { url, label, token: None, size: None, sha256: Some(sha256) }.save(&agent(), path)

@@ -42,9 +42,9 @@ impl Key {
 
 /// A folder of checksummed entries.
 ///
-/// An entry appears whole or not at all and is never changed, so any number of processes can share
-/// a store without locks, and a killed one loses only what it was working on. Deleting any part of
-/// the folder is safe.
+/// An entry appears whole or not at all, so any number of processes can share a store without
+/// locks, and a killed one loses only what it was working on. A sound entry is kept, unless two
+/// processes write it at the same moment. Deleting any part of the folder is safe.
 ///
 /// ```
 /// use naikan_io::{Array, Bundle, Key, Store};

@@ -88,7 +88,8 @@ pub fn threads() -> usize {
     faer::get_global_parallelism().degree()
 }
 
-/// Limits every later computation of this process to `threads` threads; 0 means all cores.
-pub fn set_threads(threads: usize) {
+/// Limits every later computation of this process to `threads` threads.
+pub fn set_threads(threads: std::num::NonZeroU16) {
+    let threads = usize::from(threads.get());
     faer::set_global_parallelism(if threads == 1 { Par::Seq } else { Par::rayon(threads) });
 }

@@ -141,7 +141,7 @@ fn cuda_devices() -> &'static std::result::Result<usize, String> {
 /// Limits libtorch and the linear algebra to `threads` threads.
 pub fn set_threads(threads: std::num::NonZeroU16) {
     tch::set_num_threads(threads.get().into());
-    naikan_linalg::set_threads(threads.get().into());
+    naikan_linalg::set_threads(threads);
 }
 
 impl FromStr for Devices {

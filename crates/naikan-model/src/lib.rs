@@ -21,6 +21,7 @@ pub use device::{Devices, Dtype, Placement, set_threads};
 pub use error::{Error, Result};
 pub use hooks::{Activations, At, Captures, Edit, Place, Site, Vectors};
 pub use model::Model;
+pub use naikan_chat as chat;
 pub use naikan_linalg::{Sketch, faer};
 pub use run::{
     ApproximateJacobian, Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, Reply, Run,
@@ -28,4 +29,4 @@ pub use run::{
 };
 pub use tch;
 pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};
-pub use tune::{Adapter, Decay, Example, Lora, Training};
+pub use tune::{Adapter, Decay, Example, Lora, Trained, Training};

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use naikan_io::{Bundle, Key, Store, note};
-use naikan_model::{Adapter, Checkpoint, Model, Placement, Prompt};
+use naikan_model::{Adapter, Checkpoint, Model, Placement, Prompt, Trained};
 use serde::{Deserialize, Serialize};
 
 use crate::shard::Share;
@@ -136,13 +136,13 @@ impl Lab {
     pub(crate) fn tuned(
         &self,
         key: Key,
-        train: impl FnOnce(&mut Model, &Path) -> Result<(Adapter, Vec<f64>)>,
+        train: impl FnOnce(&mut Model, &Path) -> Result<Trained>,
     ) -> Result<Tuned> {
         let key = self.key(key);
         let checkpoint = self.store.unfinished(&key)?;
         let bundle = self.store.get_or_compute(&key, || {
             let mut model = self.take_model()?;
-            let (adapter, losses) = train(&mut model, &checkpoint)?;
+            let Trained { adapter, losses, .. } = train(&mut model, &checkpoint)?;
             self.model.replace(Some((model, Some(adapter.digest()))));
             let mut bundle = adapter.to_bundle()?;
             bundle.insert_note("losses", &losses)?;

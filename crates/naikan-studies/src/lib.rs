@@ -21,5 +21,6 @@ pub use error::{Error, Result};
 pub use estimate::Estimate;
 pub use flags::{DEFAULT_MODEL, ModelFlags, Preset, PromptFlags, StudyFlags};
 pub use lab::ModelInfo;
+pub use naikan_chat as chat;
 pub use respondent::ServerFlags;
 pub use shard::Shard;

@@ -41,11 +41,15 @@ pub(crate) trait Procedure {
     /// For the terminal.
     fn summary(results: &Self::Results) -> String;
 
-    fn save(&self) -> Result<(Self::Results, PathBuf)> {
+    /// Where the results will go, unless that would be refused in the end.
+    fn output(&self) -> Result<Output<'_>> {
         let (name, flags) = self.invocation();
         let output = Output { folder: flags.out.as_deref(), name, overwrite: flags.overwrite };
-        output.check(&self.inputs()?)?;
-        let results = self.results()?;
+        output.check(&self.inputs()?).map(|()| output)
+    }
+
+    fn save(&self) -> Result<(Self::Results, PathBuf)> {
+        let (output, results) = (self.output()?, self.results()?);
         let mut files = self.files(&results)?;
         files.insert(RESULTS.into(), to_json(&results)?.into());
         Ok((results, output.write(&files)?))
@@ -62,6 +66,7 @@ pub(crate) trait Procedure {
             given => given,
         };
         if let Some(shard) = shard {
+            self.output()?;
             self.share(shard)?;
             return Ok(format!(
                 "Shard {shard} is in the run store. For the results, run the same command without \

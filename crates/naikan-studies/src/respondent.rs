@@ -10,9 +10,12 @@ use serde::de::DeserializeOwned;
 
 use crate::flags::count;
 use crate::lab::{Lab, Tuned};
+use crate::shard::Share;
 use crate::{Error, ModelInfo, Result, StudyFlags};
 
 pub(crate) const BATCH: usize = 64;
+/// How many requests to a server a shard takes at a time.
+const REQUESTS: usize = 8;
 
 /// The flags of a study that can ask a server.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -80,6 +83,20 @@ pub(crate) fn note_requests(client: &Client) {
         client.store().computed(),
         client.store().reused()
     ));
+}
+
+/// A server whose replies every shard needs, asked so that the shards do not all pay for each one.
+pub(crate) struct Divided<'a>(pub(crate) &'a Client, pub(crate) Share);
+
+impl Chat for Divided<'_> {
+    fn reply(
+        &self,
+        conversations: &[Conversation],
+        sampling: &Sampling,
+    ) -> naikan_chat::Result<Vec<Reply>> {
+        let batches = conversations.chunks(REQUESTS);
+        Ok(self.1.all(batches, |batch| self.0.reply(batch, sampling))?.concat())
+    }
 }
 
 /// A local model whose batches go through the store.

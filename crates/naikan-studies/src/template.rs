@@ -1,5 +1,7 @@
 //! A Jinja file that gives a conversation. `role("user")` starts a turn.
 
+use std::path::Path;
+
 use minijinja::{Environment, UndefinedBehavior, Value};
 use naikan_chat::{Conversation, Message};
 
@@ -12,6 +14,13 @@ pub(crate) struct Template<'a>(Environment<'a>);
 
 fn failed(problem: impl ToString) -> Error {
     Error::Setting(format!("--template: {}", problem.to_string()))
+}
+
+/// The user's file, or else the bundled text. Spaces that an editor left at the ends of lines are
+/// dropped, since they cannot be seen and would change the tokens.
+pub(crate) fn source(path: Option<&Path>, bundled: &str) -> Result<String> {
+    let text = path.map_or(Ok(bundled.into()), naikan_io::read_text)?;
+    Ok(text.trim_end().lines().map(|line| format!("{}\n", line.trim_end())).collect())
 }
 
 impl<'a> Template<'a> {

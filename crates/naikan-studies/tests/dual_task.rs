@@ -79,7 +79,11 @@ fn a_planted_interaction_is_detected() {
     assert!(runs.iter().filter(|results| p(results) < 0.05).count() >= 38);
     for task in [Task::Single, Task::Noisy, Task::Dual] {
         let log_ratio = |results: &Results| {
-            results.mixed[0].fit.as_ref().unwrap().odds_ratios[task as usize].1.unwrap().value.ln()
+            results.mixed[0].fit.as_ref().unwrap().odds_ratios[task as usize]
+                .ratio
+                .unwrap()
+                .value
+                .ln()
         };
         let mean = runs.iter().map(log_ratio).sum::<f64>() / 40.0;
         assert!(

@@ -7,4 +7,4 @@ mod training;
 
 pub use adapter::Adapter;
 pub use attach::Lora;
-pub use training::{Decay, Example, Training};
+pub use training::{Decay, Example, Trained, Training};

@@ -51,7 +51,7 @@ pub enum Decay {
 /// let mut model = Model::load("tests/fixtures/llama", &Placement::default())?;
 /// let examples = [Example::new(&Prompt::from_ids([5, 6, 7])?, &[8])?];
 /// let start = model.new_adapter(&Lora::new(4, 8.0), 0)?;
-/// let (adapter, losses) = Training::new(20, 1e-2).run(&mut model, &start, &examples)?;
+/// let losses = Training::new(20, 1e-2).run(&mut model, &start, &examples)?.losses;
 /// assert!(losses[19] < losses[0]);
 /// # Ok::<(), naikan_model::Error>(())
 /// ```
@@ -70,6 +70,16 @@ pub struct Training {
     recompute: bool,
     #[serde(skip)]
     checkpoint: Option<(PathBuf, usize)>,
+}
+
+/// The outcome of [`Training::run`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Trained {
+    /// After the last step.
+    pub adapter: Adapter,
+    /// Of each step.
+    pub losses: Vec<f64>,
 }
 
 impl Training {
@@ -128,20 +138,14 @@ impl Training {
         Self { checkpoint: Some((path.into(), every)), ..self }
     }
 
-    /// Trains from `start`. Returns the adapter and each step's loss, and leaves the adapter on
-    /// the model. After an error the model has none.
-    pub fn run(
-        &self,
-        model: &mut Model,
-        start: &Adapter,
-        examples: &[Example],
-    ) -> Result<(Adapter, Vec<f64>)> {
+    /// Trains from `start`, and leaves the adapter on the model. After an error the model has none.
+    pub fn run(&self, model: &mut Model, start: &Adapter, examples: &[Example]) -> Result<Trained> {
         let trained = self.check(model, examples).and_then(|()| {
             model.set_adapter(start)?;
             let losses = self.train(model, start, examples)?;
-            Ok((model.current(start)?, losses))
+            Ok(Trained { adapter: model.current(start)?, losses })
         });
-        model.set_adapter(trained.as_ref().ok().map(|trained| &trained.0))?;
+        model.set_adapter(trained.as_ref().ok().map(|trained| &trained.adapter))?;
         trained
     }
 
@@ -214,8 +218,17 @@ impl Training {
         let (mut state, run) = (AdamW::new(&factors)?, self.identity(model, start, examples)?);
         factors.iter().try_for_each(|factor| factor.f_set_requires_grad(true).map(drop))?;
         if let Some((path, _)) = self.checkpoint.as_ref().filter(|pair| pair.0.exists()) {
-            state.restore(path, &run)?;
-            note(format_args!("Going on from step {} of {}", state.losses.len(), self.steps));
+            match state.restore(path, &run) {
+                Ok(()) => note(format_args!(
+                    "Going on from step {} of {}",
+                    state.losses.len(),
+                    self.steps
+                )),
+                // Another process has just finished the same training, and deleted it.
+                Err(Error::Io(naikan_io::Error::Read { cause, .. }))
+                    if cause.kind() == std::io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
         }
         let (first, per_step) = (state.losses.len(), self.batch * self.accumulation);
         let mut order = self.order(examples).skip(first * per_step);

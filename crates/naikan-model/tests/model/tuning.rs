@@ -3,7 +3,7 @@
 use naikan_model::JacobianPath::{Autograd, Tuned};
 use naikan_model::tch::Tensor;
 use naikan_model::{
-    Adapter, At, Decay, Derivative, Dtype, Example, Lora, Model, Prompt, Site, Training,
+    Adapter, At, Decay, Derivative, Dtype, Example, Lora, Model, Prompt, Site, Trained, Training,
 };
 use serde_json::json;
 
@@ -64,7 +64,7 @@ fn logits_and_losses_equal_those_of_peft() {
         for training in
             [training(), training().with_batch(1, 4), training().with_recomputation(true)]
         {
-            let (_, losses) =
+            let Trained { losses, .. } =
                 training.with_shuffle(None).run(&mut model, &adapter(family), &examples()).unwrap();
             assert_close(
                 &Tensor::from_slice(&losses),
@@ -92,7 +92,7 @@ fn every_family_learns_and_its_adapter_keeps_its_jacobians_exact() {
         let (plain, start) = (logits(&model), model.new_adapter(&Lora::new(4, 8.0), 1).unwrap());
         model.set_adapter(&start).unwrap();
         assert_eq!(logits(&model), plain);
-        let (trained, losses) =
+        let Trained { adapter: trained, losses, .. } =
             training().with_batch(10, 1).run(&mut model, &start, &examples()).unwrap();
         assert!(losses[19] < 0.95 * losses[0], "{family}: {losses:?}");
         trained.save(folder.path()).unwrap();
@@ -122,7 +122,7 @@ fn a_run_goes_on_exactly_from_its_checkpoint() {
     let run =
         |model: &mut Model, training: Training| training.run(model, &adapter("llama"), &examples());
     let whole = run(&mut model, training()).unwrap();
-    assert_ne!(whole.1, run(&mut model, training().with_shuffle(1)).unwrap().1);
+    assert_ne!(whole.losses, run(&mut model, training().with_shuffle(1)).unwrap().losses);
 
     // Another thread keeps the first checkpoint that it sees, as if the run had been killed then.
     let early = std::thread::scope(|scope| {

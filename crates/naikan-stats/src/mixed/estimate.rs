@@ -10,7 +10,7 @@ use crate::interval::Z;
 /// A value on the log-odds scale, with its standard error.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Estimate {
+pub struct Effect {
     /// The value.
     pub estimate: f64,
     /// From the Hessian over the coefficients and the SDs. It is NaN if that is not definite.
@@ -21,7 +21,7 @@ pub struct Estimate {
     pub p: f64,
 }
 
-impl Estimate {
+impl Effect {
     pub(super) fn new(estimate: f64, variance: f64) -> Self {
         let z = estimate / variance.sqrt();
         let p = if z.is_nan() { z } else { erfc(z.abs() / std::f64::consts::SQRT_2) };
@@ -52,7 +52,7 @@ pub struct Coefficient {
     pub term: String,
     /// Its value and test.
     #[serde(flatten)]
-    pub value: Estimate,
+    pub value: Effect,
 }
 
 /// A chi-squared test.

@@ -9,7 +9,7 @@ use super::basis::Basis;
 use super::design::{Design, Kind, Predictor};
 use super::formula::Formula;
 use super::newton::{Ending, Optimum, maximise};
-use super::{Coefficient, Estimate, MixedModel, Test};
+use super::{Coefficient, Effect, MixedModel, Test};
 use crate::{Error, Result};
 
 /// lme4's `isSingular` draws the line here.
@@ -150,7 +150,7 @@ impl Fit {
         let coefficients = &back * point.rows(0, rank);
         let coefficient = |at: usize| Coefficient {
             term: name(kept[at]),
-            value: Estimate::new(coefficients[at], covariance[(at, at)]),
+            value: Effect::new(coefficients[at], covariance[(at, at)]),
         };
         let (rows, parameters) = (design.rows.len(), point.len() as f64);
         Ok(Self {
@@ -189,12 +189,12 @@ impl Fit {
 
     /// The log-odds at these levels for an average group, as emmeans gives it. Other factors are
     /// averaged over with equal weights, and numbers are held at their means.
-    pub fn marginal_mean(&self, levels: &[(&str, &str)]) -> Result<Estimate> {
+    pub fn marginal_mean(&self, levels: &[(&str, &str)]) -> Result<Effect> {
         self.inner.estimate(self.inner.row(levels)?)
     }
 
     /// The difference of two marginal means, which is the logarithm of their odds ratio.
-    pub fn difference(&self, a: &[(&str, &str)], b: &[(&str, &str)]) -> Result<Estimate> {
+    pub fn difference(&self, a: &[(&str, &str)], b: &[(&str, &str)]) -> Result<Effect> {
         self.inner.estimate(self.inner.row(a)? - self.inner.row(b)?)
     }
 
@@ -297,7 +297,7 @@ impl Inner {
         Ok(DVector::from_iterator(self.predictors.len(), entries))
     }
 
-    fn estimate(&self, row: DVector<f64>) -> Result<Estimate> {
+    fn estimate(&self, row: DVector<f64>) -> Result<Effect> {
         let kept = row.select_rows(&self.kept);
         if (self.aliases.tr_mul(&kept) - &row).amax() > 1e-6 * row.amax() {
             return Err(Error::Model("it is not estimable, for it needs an empty cell".into()));
@@ -307,6 +307,6 @@ impl Inner {
                 "it is not estimable, for a cell has only one response".into(),
             ));
         }
-        Ok(Estimate::new(kept.dot(&self.coefficients), kept.dot(&(&self.covariance * &kept))))
+        Ok(Effect::new(kept.dot(&self.coefficients), kept.dot(&(&self.covariance * &kept))))
     }
 }

@@ -29,7 +29,7 @@ mod summary;
 
 use std::collections::BTreeMap;
 
-pub use estimate::{Coefficient, Estimate, Test};
+pub use estimate::{Coefficient, Effect, Test};
 pub use fit::{Fit, Warning};
 pub use frame::Frame;
 

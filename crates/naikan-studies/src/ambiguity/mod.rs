@@ -23,7 +23,7 @@ use naikan_report::Table;
 pub(crate) use results::FORMAT;
 pub use results::{
     Best, Counts, DataInfo, ItemRow, Point, Probing, Replies, ReplyRow, Results, Sample, Steered,
-    Threshold,
+    Steering, Threshold,
 };
 use serde_json::{Value, json};
 pub use settings::{Flags, Settings};

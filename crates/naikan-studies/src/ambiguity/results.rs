@@ -282,14 +282,24 @@ pub struct Steered {
     pub cut_off: usize,
 }
 
+/// How a reply was steered.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Steering {
+    /// As in [`Steered`].
+    pub direction: String,
+    /// As a share of the state's norm.
+    pub strength: f64,
+}
+
 /// One reply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are those of `Game`, `Answer` and `Replies`")]
 pub struct ReplyRow {
     pub condition: Condition,
-    /// Direction and strength, in the steering experiment.
-    pub steering: Option<(String, f64)>,
+    /// In the steering experiment.
+    pub steering: Option<Steering>,
     pub game: String,
     pub part: Part,
     pub instruction: String,

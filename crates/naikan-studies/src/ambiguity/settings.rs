@@ -161,10 +161,7 @@ impl Settings {
                 replies: count("replies", flags.replies, 1_000_000, 2)?,
                 ambiguous_share: flags.ambiguous_share,
                 split: flags.split,
-                template: flags
-                    .template
-                    .as_ref()
-                    .map_or(Ok(TEMPLATE.into()), naikan_io::read_text)?,
+                template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
                 force_tags: flags.force_tags,
                 max_tokens: count(
                     "max-tokens",

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 use super::probes::LABELS;
 use super::scores::Scorer;
 use super::work::{self, Push};
-use super::{Condition, Context, ReplyRow, Results, Sample, Steered};
+use super::{Condition, Context, ReplyRow, Results, Sample, Steered, Steering};
 use crate::Result;
 use crate::random::stream;
 
@@ -56,9 +56,10 @@ pub(super) fn run(
             exact_match: scorer.rate(rows.iter().map(|row| row.exact_match)),
             cut_off: rows.iter().filter(|row| row.cut_off).count(),
         });
-        results.reply_rows.extend(
-            rows.into_iter().map(|row| ReplyRow { steering: Some((name.into(), strength)), ..row }),
-        );
+        results.reply_rows.extend(rows.into_iter().map(|row| ReplyRow {
+            steering: Some(Steering { direction: name.into(), strength }),
+            ..row
+        }));
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use naikan_stats::{Bootstrap, Detection, wilson};
 
 use super::{
     Accuracy, Condition, ConditionRow, DataInfo, FORMAT, Group, GroupRow, Mixed, MixedFit,
-    Qualification, Results, Settings, SumCounts, Task, Trial,
+    OddsRatio, Qualification, Results, Settings, SumCounts, Task, Trial,
 };
 use crate::flags::sorted;
 use crate::{Estimate, Result};
@@ -191,7 +191,8 @@ fn mixed(sums: Option<Sums>, trials: &[&Trial]) -> Mixed {
             .ok()
             .map(|log| log.odds_ratio())
             .filter(|ratio| ratio.1.high.is_finite());
-        (condition, ratio.map(|(value, interval)| Estimate { value, interval: Some(interval) }))
+        let ratio = ratio.map(|(value, interval)| Estimate { value, interval: Some(interval) });
+        OddsRatio { condition, ratio }
     };
     let odds_ratios =
         sorted(trials.iter().map(|trial| trial.condition)).into_iter().map(odds_ratio).collect();

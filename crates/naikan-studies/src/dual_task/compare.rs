@@ -20,7 +20,7 @@ const MEASURES: [Measure; 3] = [
     }),
     ("Odds ratio", |run, condition| {
         let own = run.mixed.iter().find(|mixed| mixed.sums == condition.sums)?;
-        own.fit.as_ref()?.odds_ratios.iter().find(|ratio| ratio.0 == condition)?.1
+        own.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition == condition)?.ratio
     }),
 ];
 

@@ -16,8 +16,8 @@ use naikan_chat::{Chat, Client, estimate_tokens};
 use naikan_report::{Cell, Table};
 pub(crate) use results::FORMAT;
 pub use results::{
-    Accuracy, Condition, ConditionRow, DataInfo, Group, GroupRow, Mixed, MixedFit, Qualification,
-    Results, SumCounts, Task, Trial,
+    Accuracy, Condition, ConditionRow, DataInfo, Group, GroupRow, Mixed, MixedFit, OddsRatio,
+    Qualification, Results, SumCounts, Task, Trial,
 };
 use serde_json::{Value, json};
 pub use settings::{Flags, Question, Settings};

@@ -202,6 +202,16 @@ pub struct Mixed {
     pub warnings: Vec<String>,
 }
 
+/// The effect of plausibility in one condition.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OddsRatio {
+    /// The condition.
+    pub condition: Condition,
+    /// Nothing if it is not estimable.
+    pub ratio: Option<Estimate>,
+}
+
 /// `correct ~ task * plausibility + (1 | item)`, with `window` for `task` in that experiment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -213,7 +223,7 @@ pub struct MixedFit {
     /// The likelihood-ratio test of the interaction.
     pub interaction: Option<Test>,
     /// The odds of a right answer on plausible items over those on implausible ones.
-    pub odds_ratios: Vec<(Condition, Option<Estimate>)>,
+    pub odds_ratios: Vec<OddsRatio>,
 }
 
 /// Everything that a run found.

@@ -119,10 +119,7 @@ impl Settings {
                 question: flags.question,
                 forced_choice,
                 windows,
-                template: flags
-                    .template
-                    .as_ref()
-                    .map_or(Ok(TEMPLATE.into()), naikan_io::read_text)?,
+                template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
                 max_tokens: flags
                     .max_tokens
                     .map(|tokens| count("max-tokens", Some(tokens), 0, 1))

@@ -111,6 +111,7 @@ impl Block {
                 .count();
             if settings.endpoint.is_some()
                 && settings.max_tokens.is_none()
+                && replies.len() >= BATCH.min(data.items.len())
                 && 2 * wasted > replies.len()
             {
                 let problem = format!(

@@ -8,7 +8,7 @@ use naikan_stats::split_groups;
 
 use super::models::Lesson;
 use super::sets::{Sets, origin};
-use super::{Arm, Fit, Set, Trial, Work};
+use super::{Arm, Fit, RateRow, Set, Trial, Work};
 use crate::flags::sorted;
 use crate::lab::Tuned;
 use crate::{Error, Result};
@@ -19,7 +19,7 @@ const HELD_OUT: f64 = 0.15;
 #[derive(Default)]
 pub(super) struct Outcome {
     /// Each learning rate with its held-out loss, if there was a choice.
-    pub(super) rates: Vec<(f64, Option<f64>)>,
+    pub(super) rates: Vec<RateRow>,
     pub(super) fits: Vec<Fit>,
     pub(super) trials: Vec<Trial>,
 }
@@ -30,7 +30,7 @@ impl Work<'_> {
         if settings.rates.len() > 1 && settings.arms.iter().any(|&arm| arm != Arm::FewShot) {
             outcome.rates = self.held_out_losses()?;
         }
-        let tried = outcome.rates.iter().filter_map(|&(rate, loss)| Some((rate, loss?)));
+        let tried = outcome.rates.iter().filter_map(|row| Some((row.rate, row.loss?)));
         let rate =
             tried.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(settings.rates[0], |best| best.0);
         for &arm in &settings.arms {
@@ -77,7 +77,7 @@ impl Work<'_> {
 
     /// For each rate, the plain arm's cross-entropy among the three labels on stories that it was
     /// not trained on.
-    fn held_out_losses(&self) -> Result<Vec<(f64, Option<f64>)>> {
+    fn held_out_losses(&self) -> Result<Vec<RateRow>> {
         let (labels, stories): (Vec<_>, Vec<_>) =
             self.data.train.iter().map(|one| (one.label, &one.story)).unzip();
         let parts =
@@ -100,7 +100,9 @@ impl Work<'_> {
         let loss = |&rate: &f64| {
             note(format!("Trying the learning rate {rate}"));
             let tuned = match self.train(&kept, rate, 0) {
-                Err(Error::Model(naikan_model::Error::Diverged { .. })) => return Ok((rate, None)),
+                Err(Error::Model(naikan_model::Error::Diverged { .. })) => {
+                    return Ok(RateRow { rate, loss: None });
+                }
                 tuned => tuned?,
             };
             let choices =
@@ -110,7 +112,7 @@ impl Work<'_> {
                 let own = log_probs[problem.label as usize];
                 Some(log_probs.iter().map(|other| (other - own).exp()).sum::<f64>().ln())
             });
-            Ok((rate, Some(losses.sum::<f64>() / held.len() as f64)))
+            Ok(RateRow { rate, loss: Some(losses.sum::<f64>() / held.len() as f64) })
         };
         self.share.all(&self.settings.rates, loss)
     }

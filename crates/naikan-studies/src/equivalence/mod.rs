@@ -22,8 +22,8 @@ use naikan_chat::{Chat, Sampling, estimate_tokens};
 use naikan_report::{Cell, Table};
 pub(crate) use results::FORMAT;
 pub use results::{
-    Consistency, DataInfo, Fit, Grade, LabelScores, Results, RuleRow, Scores, Set, Size, Trial,
-    Verdicts, WriterRow,
+    Consistency, DataInfo, Fit, Grade, LabelScores, RateRow, Results, RuleRow, Scores, Set, Size,
+    Trial, Verdicts, WriterRow,
 };
 use serde_json::{Value, json};
 pub use settings::{Length, Settings};

@@ -9,7 +9,8 @@ use naikan_model::{Assistant, Decay, Lora, Training};
 use super::prompts::Asked;
 use super::{Flags, Settings};
 use crate::lab::{Lab, Tuned};
-use crate::respondent::{Local, note_requests};
+use crate::respondent::{Divided, Local, note_requests};
+use crate::shard::Share;
 use crate::{ModelInfo, Result, Shard};
 
 const CHECKPOINT_STEPS: usize = 20;
@@ -82,6 +83,9 @@ impl<'a> Models<'a> {
 
     pub(super) fn helper<T>(&self, work: impl FnOnce(Asked) -> Result<T>) -> Result<T> {
         match (&self.clients[1], &self.settings.helper) {
+            (Some(client), _) if self.shard.is_some() => {
+                work(Asked { chat: &Divided(client, Share::new(self.shard)), local: false })
+            }
             (Some(chat), _) => work(Asked { chat, local: false }),
             (None, Some(_)) => work(Asked { chat: &Local::new(self.lab(true)?), local: true }),
             (None, None) => self.studied(None, work),

@@ -95,6 +95,16 @@ pub struct Verdicts {
     pub differ: Vec<String>,
 }
 
+/// A learning rate that was tried.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RateRow {
+    /// The rate.
+    pub rate: f64,
+    /// On held-out training stories. Nothing if the training diverged.
+    pub loss: Option<f64>,
+}
+
 /// One run of fine-tuning.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -290,9 +300,8 @@ pub struct Results {
     pub sizes: Vec<Size>,
     /// The prover's check of the test sets.
     pub verdicts: Vec<Verdicts>,
-    /// Each learning rate with its loss on held-out training stories, if there was a choice. One
-    /// that diverged has none.
-    pub rates: Vec<(f64, Option<f64>)>,
+    /// Empty unless there was a choice of learning rates.
+    pub rates: Vec<RateRow>,
     /// Every run of fine-tuning.
     pub fits: Vec<Fit>,
     /// By set and arm.

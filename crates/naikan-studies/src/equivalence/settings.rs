@@ -98,7 +98,7 @@ impl Settings {
             arms: sorted(arms),
             shots: count("shots", flags.shots, 3, 0)?,
             plain: flags.plain.unwrap_or(own_model && !hosted),
-            template: flags.template.as_ref().map_or(Ok(TEMPLATE.into()), naikan_io::read_text)?,
+            template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
             max_tokens: count("max-tokens", flags.max_tokens, 128, 1)?,
             train_items: preset("train-items", flags.train_items, [90, ALL], 1)?,
             items: preset("items", flags.items, [36, ALL], 1)?,

@@ -75,7 +75,7 @@ fn odds_figure(results: &Results) -> Figure {
         results.mixed.iter().partition(|mixed| mixed.sums.is_some());
     let series = Task::ALL.map(|task| {
         let ratio = |mixed: &&Mixed| {
-            mixed.fit.as_ref()?.odds_ratios.iter().find(|ratio| ratio.0.task == task)?.1
+            mixed.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition.task == task)?.ratio
         };
         Series::new(task.name(), by_sums.iter().map(|mixed| ratio(mixed).into()))
     });
@@ -89,9 +89,9 @@ fn odds_figure(results: &Results) -> Figure {
         let ticks: Vec<_> = fit
             .odds_ratios
             .iter()
-            .map(|ratio| ratio.0.window.map_or("none".into(), |size| size.to_string()))
+            .map(|row| row.condition.window.map_or("none".into(), |size| size.to_string()))
             .collect();
-        let series = Series::new("single", fit.odds_ratios.iter().map(|ratio| ratio.1.into()));
+        let series = Series::new("single", fit.odds_ratios.iter().map(|row| row.ratio.into()));
         figure = figure
             .panel(finish(Panel::bars("By attention window", &ticks, vec![series]), "Tokens"));
     }

@@ -3,7 +3,7 @@ use naikan_report::{Cell, Table};
 
 use super::paper;
 use crate::dual_task::analysis::plausibility;
-use crate::dual_task::{Accuracy, Group, Mixed, Results};
+use crate::dual_task::{Accuracy, Group, Mixed, OddsRatio, Results};
 
 const SCORES: [&str; 5] =
     ["Plausible", "Implausible", "Difference", "Paper's plausible", "Paper's implausible"];
@@ -122,7 +122,7 @@ pub(super) fn odds_ratios(results: &Results) -> Table {
     let rows =
         results.mixed.iter().filter_map(|mixed| Some((mixed, mixed.fit.as_ref()?))).flat_map(
             |(mixed, fit)| {
-                fit.odds_ratios.iter().map(move |&(condition, ratio)| {
+                fit.odds_ratios.iter().map(move |&OddsRatio { condition, ratio }| {
                     [model_name(mixed).into(), Cell::text(condition), ratio.into()]
                 })
             },

@@ -185,7 +185,7 @@ pub(super) fn fits(results: &Results) -> Table {
 }
 
 pub(super) fn rates(results: &Results) -> Table {
-    let rows = results.rates.iter().map(|&(rate, loss)| [Cell::text(rate), loss.into()]);
+    let rows = results.rates.iter().map(|row| [Cell::text(row.rate), row.loss.into()]);
     Table::of(
         "rates",
         "Choosing the learning rate",
