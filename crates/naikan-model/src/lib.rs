@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![allow(clippy::needless_doctest_main, reason = "the front page shows a whole build script")]
 
 mod assistant;
 mod checkpoint;

@@ -324,9 +324,8 @@ unsafe fn store(sums: &Tile, c: View, [row, column]: [usize; 2], size: [usize; 2
             }
             return;
         } else if c.steps[0] == 1 && size == [ROWS, LANES] {
-            for half in 0..2 {
-                let mut square = [sums[0][half]; 8];
-                (1..ROWS).for_each(|at| square[at] = sums[at][half]);
+            for half in [0, 1] {
+                let square = std::array::from_fn(|at| sums[at.min(ROWS - 1)][half]);
                 for (lane, sum) in transpose(square).into_iter().enumerate() {
                     let to = c.at(row, column + 8 * half + lane);
                     let (mut four, mut two) =

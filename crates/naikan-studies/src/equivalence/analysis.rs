@@ -207,8 +207,10 @@ mod tests {
 
     use super::*;
 
-    /// Each row is a run, a problem that is also its own story, its answer, and its expansions'.
-    fn trials(rows: &[(usize, &str, Option<Label>, &[Option<Label>])]) -> Vec<Trial> {
+    /// A run, a problem that is also its own story, its answer, and its expansions'.
+    type Row<'a> = (usize, &'a str, Option<Label>, &'a [Option<Label>]);
+
+    fn trials(rows: &[Row]) -> Vec<Trial> {
         let mut trials = Vec::new();
         for &(run, id, origin_answer, answers) in rows {
             let all = [(Set::Original, origin_answer)]
