@@ -46,9 +46,9 @@ def sharded(folder: Path, disturb: bool) -> bytes:
         output(["scancel", "--batch", "--signal=KILL", f"{array}_0"])
         wait("the second task", lambda: state(f"{array}_1") == "RUNNING")
         output(["scontrol", "requeue", f"{array}_1"])
-        # Slurm would hold it back for two minutes.
+        # Slurm would hold it back for two minutes. A start in the same second is refused.
         wait("the requeue", lambda: state(f"{array}_1") == "PENDING")
-        output(["scontrol", "update", f"JobId={array}_1", "StartTime=now"])
+        output(["scontrol", "update", f"JobId={array}_1", "StartTime=now+10"])
     wait("the last job", lambda: not state(gather))
 
     logs = [(folder / f"slurm-{array}_{task}.out").read_text() for task in range(3)]
