@@ -171,6 +171,6 @@ pub(crate) fn locate(data: &Path, sets: &[&str]) -> Result<PathBuf> {
         )));
     };
     let set = PublicSet::named(name)?;
-    note(format!("Data by {}. Licence: {}", set.credit, set.licence));
+    note(format!("`{name}` is by {}. Licence: {}", set.credit, set.licence));
     Ok(set.fetch(&cache_folder().join("data"))?)
 }
