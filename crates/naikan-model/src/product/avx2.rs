@@ -20,7 +20,7 @@ const DEPTH: usize = 768;
 const PACKED: usize = 36 << 10;
 /// Up to this many tokens take dot products, for which nothing is packed.
 const FEW: usize = 3;
-/// With more tokens or columns than this, MKL is no slower on Intel's processors.
+/// MKL is tuned for Intel's processors, so there it keeps products of more columns than this.
 const INTEL_LIMIT: usize = 32;
 /// Fewer multiplications than this are not worth a second thread.
 const SMALL: usize = 1 << 16;
