@@ -25,6 +25,9 @@ fn lhc_reads_and_steers_a_planted_hierarchy() {
         tree += &format!("b{},p{parent},c{number}\n", parent / 3);
         model.brings(&format!("c{number}"), parent, 1.0);
         model.brings(&format!("c{number}"), 12 + number % 3, 0.2);
+    }
+    for parent in 0..12 {
+        model.brings(&format!("p{parent}"), parent, 1.0);
         model.follows(&format!("p{parent}"), parent, 1.0);
     }
     model.save(&desk.path("model"));
