@@ -3,13 +3,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
+use crate::partial::Partial;
 use crate::{Error, Result};
 
 /// A file that appears at its path, whole, only when committed.
 pub(crate) struct AtomicFile {
-    temporary: NamedTempFile,
+    partial: Partial,
     pub(crate) path: PathBuf,
 }
 
@@ -18,25 +18,34 @@ impl AtomicFile {
         if path.is_dir() {
             return Err(Error::write(path)(std::io::ErrorKind::IsADirectory.into()));
         }
-        let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         fs::create_dir_all(folder).map_err(Error::write(path))?;
-        // Opened by hand so that the umask decides who may read it; tempfile's own are private.
-        let temporary = tempfile::Builder::new()
-            .prefix(".partial-")
-            .make_in(folder, |name| File::create_new(name))
-            .map_err(Error::write(path))?;
-        Ok(Self { temporary, path: path.into() })
+        let partial = Partial::create(folder).map_err(Error::write(path))?;
+        Ok(Self { partial, path: path.into() })
     }
 
     pub(crate) fn file(&self) -> &File {
-        self.temporary.as_file()
+        self.partial.file()
     }
 
     pub(crate) fn commit(self) -> Result<()> {
         self.file().sync_all().map_err(Error::write(&self.path))?;
-        self.temporary.persist(&self.path).map_err(|e| Error::write(&self.path)(e.error))?;
-        Ok(())
+        self.partial.rename(&self.path).map_err(Error::write(&self.path))
     }
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes `folder` if need be, and checks that a file can be written there. Call it before long work.
+pub fn check_writable(folder: impl AsRef<Path>) -> Result<()> {
+    let folder = folder.as_ref();
+    let try_a_file = || {
+        fs::create_dir_all(folder)?;
+        Partial::create(folder)?.file().write_all(&[0])
+    };
+    try_a_file().map_err(Error::write(folder))
 }
 
 /// Replaces the file at `path` in one step, making its folder if needed. On failure the old

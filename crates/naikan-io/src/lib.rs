@@ -2,17 +2,21 @@
 
 #[cfg(feature = "archive")]
 mod archive;
+mod array;
 mod atomic;
 mod bundle;
 mod digest;
 #[cfg(feature = "download")]
 mod download;
+mod entry;
 mod error;
 mod folders;
+mod format;
 #[cfg(feature = "download")]
 mod hub;
 mod jsonl;
 mod npy;
+mod partial;
 mod store;
 mod table;
 mod tensor_file;
@@ -21,13 +25,15 @@ mod text;
 
 #[cfg(feature = "archive")]
 pub use archive::visit_files;
-pub use atomic::{write_atomic, write_json};
-pub use bundle::{Array, Bundle, Format};
+pub use array::Array;
+pub use atomic::{check_writable, write_atomic, write_json};
+pub use bundle::Bundle;
 pub use digest::{sha256, sha256_file};
 #[cfg(feature = "download")]
 pub use download::fetch;
 pub use error::{Error, Result};
 pub use folders::cache_folder;
+pub use format::Format;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
 pub use jsonl::{Location, parse_jsonl, read_jsonl};

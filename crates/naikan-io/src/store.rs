@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::{Bundle, Error, Format, Result, warn};
-
-const FORMAT: Format = Format::new("store entry", 1);
-const CHECKSUM: &str = "naikan.checksum";
+use crate::entry::{Encoded, Entry};
+use crate::{Bundle, Error, Result, check_writable, warn};
 
 /// Names a piece of work by its inputs. Whatever can change the result must be added, or a
 /// stale result will be served.
@@ -35,6 +34,17 @@ impl Key {
                 Ok(hash)
             }
             Err(error) => Err(format!("`{name}` cannot be part of a key: {error}")),
+        };
+        Self { hash: self.hash.and_then(add), ..self }
+    }
+
+    /// [`with`](Self::with) for any serde value. That one goes through JSON, which cannot tell NaN,
+    /// the infinities and `None` apart, and stays as it is so that its keys do.
+    pub fn with_exact(self, name: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        let add = |mut hash: Sha256| match ciborium::into_writer(&(name, value), &mut hash) {
+            Ok(()) => Ok(hash),
+            Err(ciborium::ser::Error::Value(problem)) => Err(problem),
+            Err(ciborium::ser::Error::Io(error)) => Err(error.to_string()),
         };
         Self { hash: self.hash.and_then(add), ..self }
     }
@@ -78,49 +88,72 @@ impl Store {
     }
 
     /// The stored result, or else that of `compute`, which is stored first. A damaged entry is
-    /// computed again, with a warning. Failing to store is an error.
+    /// computed again, with a warning. If the store cannot be written, that is an error, and
+    /// `compute` is not called.
     pub fn get_or_compute<E: From<Error>>(
         &self,
         key: &Key,
         compute: impl FnOnce() -> std::result::Result<Bundle, E>,
     ) -> std::result::Result<Bundle, E> {
-        let (name, path) = self.entry(key)?;
+        self.get_or_make(&self.place(key, Bundle::EXTENSION)?, compute)
+    }
+
+    /// [`get_or_compute`](Self::get_or_compute) for any serde value. A new value comes back as it
+    /// was stored, so it equals what a later call gives even if serde skips a field.
+    pub fn get_or_compute_value<T: Serialize + DeserializeOwned, E: From<Error>>(
+        &self,
+        key: &Key,
+        compute: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let place = self.place(key, Encoded::EXTENSION)?;
+        let make = || Ok::<_, E>(Encoded::new(&compute()?, &place.path)?);
+        Ok(self.get_or_make(&place, make)?.decode(&place.path)?)
+    }
+
+    fn get_or_make<T: Entry, E: From<Error>>(
+        &self,
+        Place { name, path }: &Place,
+        make: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
         if path.exists() {
-            match read(&path, &name) {
-                Ok(bundle) => {
+            match T::read(path, name) {
+                Ok(entry) => {
                     self.reused.fetch_add(1, Ordering::Relaxed);
-                    return Ok(bundle);
+                    return Ok(entry);
                 }
                 Err(error) => warn(format!("recomputing a damaged entry of the store: {error}")),
             }
         }
-        let mut bundle = compute()?;
+        check_writable(path.parent().unwrap_or(&self.folder))?;
+        let mut entry = make()?;
         // Another machine may have finished first, with other last digits. All go on from its entry.
-        if let Ok(first) = read(&path, &name) {
-            bundle = first;
-        } else {
-            bundle.insert_note(CHECKSUM, &checksum(&bundle, &name))?;
-            bundle.save(&path, FORMAT)?;
+        match T::read(path, name) {
+            Ok(first) => entry = first,
+            Err(_) => entry.write(path, name)?,
         }
         self.computed.fetch_add(1, Ordering::Relaxed);
-        Ok(bundle)
+        Ok(entry)
     }
 
     /// Whether it has a sound entry for `key`.
     pub fn has(&self, key: &Key) -> bool {
-        self.entry(key).is_ok_and(|(name, path)| read(&path, &name).is_ok())
+        self.has_entry::<Bundle>(key) || self.has_entry::<Encoded>(key)
+    }
+
+    fn has_entry<T: Entry>(&self, key: &Key) -> bool {
+        self.place(key, T::EXTENSION).is_ok_and(|place| T::read(&place.path, &place.name).is_ok())
     }
 
     /// A path beside the entry's for the state of unfinished work, which its owner deletes.
     pub fn unfinished(&self, key: &Key) -> Result<PathBuf> {
-        Ok(self.entry(key)?.1.with_extension("unfinished"))
+        Ok(self.place(key, "unfinished")?.path)
     }
 
-    fn entry(&self, key: &Key) -> Result<(String, PathBuf)> {
+    fn place(&self, key: &Key, extension: &str) -> Result<Place> {
         let hash = key.hash.clone().map_err(|problem| Error::content(&self.folder, problem))?;
         let name = format!("{:x}", hash.finalize());
-        let path = self.folder.join(key.kind).join(format!("{name}.safetensors"));
-        Ok((name, path))
+        let path = self.folder.join(key.kind).join(format!("{name}.{extension}"));
+        Ok(Place { name, path })
     }
 
     /// Where it is.
@@ -139,25 +172,9 @@ impl Store {
     }
 }
 
-fn read(path: &Path, name: &str) -> Result<Bundle> {
-    let bundle = Bundle::load(path, FORMAT)?;
-    if bundle.note::<String>(CHECKSUM)? != checksum(&bundle, name) {
-        return Err(Error::content(path, "its checksum does not match"));
-    }
-    Ok(bundle)
-}
-
-/// It covers the entry's name too, so that a whole entry under the wrong name is caught.
-fn checksum(bundle: &Bundle, name: &str) -> String {
-    let mut hash = Sha256::new_with_prefix(name);
-    for (name, note) in bundle.notes.iter().filter(|(name, _)| !name.starts_with("naikan.")) {
-        hash.update(serde_json::json!([name, note]).to_string());
-    }
-    for (name, array) in &bundle.arrays {
-        hash.update(serde_json::json!([name, array.shape()]).to_string());
-        for values in array.values().chunks(4096) {
-            hash.update(values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
-        }
-    }
-    format!("{:x}", hash.finalize())
+/// Where an entry is.
+struct Place {
+    /// The hash of its key.
+    name: String,
+    path: PathBuf,
 }

@@ -11,6 +11,7 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde_json::json;
 
+use crate::array::widen;
 use crate::atomic::AtomicFile;
 use crate::{Array, Error, Result};
 
@@ -98,9 +99,6 @@ impl TensorReader {
 
     /// Reads a whole floating-point tensor.
     pub fn read(&mut self, name: &str) -> Result<Array> {
-        fn widen<const N: usize>(bytes: &[u8], value: impl Fn([u8; N]) -> f64) -> Vec<f64> {
-            bytes.as_chunks().0.iter().copied().map(value).collect()
-        }
         let TensorInfo { dtype, shape, data_offsets: (start, end) } = self.info(name)?.clone();
         let mut bytes = vec![0; end - start];
         self.read_bytes(name, 0, &mut bytes)?;

@@ -16,8 +16,11 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    /// A bar over `total` items.
+    /// A bar over `total` items. With none, it shows nothing.
     pub fn new(label: &str, total: usize) -> Self {
+        if total == 0 {
+            return Self(BARS.add(ProgressBar::hidden()));
+        }
         Self::styled(label, total as u64, "{pos}/{len}")
     }
 
