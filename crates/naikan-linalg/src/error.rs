@@ -32,3 +32,7 @@ pub enum Error {
 pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> Result<()> {
     if expected == found { Ok(()) } else { Err(Error::Size { what, expected, found }) }
 }
+
+pub(crate) fn check_rank(rank: usize, most: usize) -> Result<()> {
+    if (1..=most).contains(&rank) { Ok(()) } else { Err(Error::Rank { rank, most }) }
+}

@@ -6,8 +6,9 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Side};
 
-use crate::sketch::random;
-use crate::{Result, Svd};
+use crate::Result;
+use crate::random::random;
+use crate::triplets::Triplets;
 
 /// Directions that are multiplied at once. Fewer converge in fewer products, and more run faster.
 const BLOCK: usize = 32;
@@ -16,7 +17,7 @@ const RANGE: f64 = 1e-3;
 
 /// Nothing if the whole spectrum is needed after all: because it is cheaper, because the values
 /// span too wide a range, or because one repeats more often than a block can show.
-pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result<Option<Svd>> {
+pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result<Option<Triplets>> {
     let most = a.nrows().min(a.ncols()) * 2 / 3 / BLOCK * BLOCK;
     if 4 * (rank + 2 * BLOCK) > most || !(1e-50..1e50).contains(&a.norm_max()) {
         return Ok(None);
@@ -77,7 +78,8 @@ pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result
             return Ok(None);
         } else if worst <= tolerance {
             return Ok(Some(
-                Svd::of_view((&images * &vectors).as_ref())?.within((&basis * &vectors).as_ref()),
+                Triplets::dense((&images * &vectors).as_ref())?
+                    .within((&basis * &vectors).as_ref()),
             ));
         }
         // A check costs as much as several blocks, and each tenfold gain takes about this many.

@@ -6,10 +6,12 @@ mod lanczos;
 mod matrix;
 mod mean;
 mod pseudo_inverse;
+mod random;
 mod rough;
 mod sketch;
 mod subspace;
 mod svd;
+mod triplets;
 
 pub use error::{Error, Result};
 pub use matrix::{AsMatrix, set_threads, to_nalgebra};

@@ -1,10 +1,9 @@
 use faer::{Mat, MatRef};
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
-use crate::error::check_size;
-use crate::kernels::thin_qr;
-use crate::svd::check_rank;
+use crate::error::{check_rank, check_size};
+use crate::factors::thin_qr;
+use crate::random::random;
+use crate::triplets::Triplets;
 use crate::{Error, Svd};
 
 /// An **approximate** SVD of a matrix that is known only by its products: the randomised range
@@ -69,11 +68,6 @@ impl Sketch {
             basis = thin_qr(shaped(transposed_times(left.as_ref())?, columns)?.as_ref())?.0;
             image = shaped(times(basis.as_ref())?, rows)?;
         }
-        Ok(Svd::of_view(image.as_ref())?.truncate(self.rank)?.within(basis.as_ref()))
+        Ok(Svd(Triplets::dense(image.as_ref())?.truncate(self.rank)?.within(basis.as_ref())))
     }
-}
-
-pub(crate) fn random(rows: usize, columns: usize, seed: u64) -> Mat<f64> {
-    let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    Mat::from_fn(rows, columns, |_, _| rng.random_range(-1.0..1.0))
 }
