@@ -96,3 +96,13 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
         value.map_or(Self::Missing, Into::into)
     }
 }
+
+#[cfg(feature = "stats")]
+impl From<naikan_stats::Estimate> for Cell {
+    fn from(estimate: naikan_stats::Estimate) -> Self {
+        match estimate.interval {
+            Some(ends) => Self::estimate(estimate.value, ends.low, ends.high),
+            None => estimate.value.into(),
+        }
+    }
+}

@@ -16,13 +16,19 @@ tr:nth-child(odd) td{background:#f5f5f5}td.number{white-space:nowrap}\
 pub struct Report {
     title: String,
     body: String,
+    text: String,
     files: BTreeMap<String, String>,
 }
 
 impl Report {
     /// An empty report.
     pub fn new(title: &str) -> Self {
-        Self { title: escape::xml(title), body: String::new(), files: BTreeMap::new() }
+        Self {
+            title: escape::xml(title),
+            body: String::new(),
+            text: String::new(),
+            files: BTreeMap::new(),
+        }
     }
 
     /// Starts a section.
@@ -34,12 +40,26 @@ impl Report {
     /// Adds a paragraph of plain text.
     pub fn paragraph(mut self, text: &str) -> Self {
         self.body += &format!("<p>{}</p>\n", escape::xml(text));
+        self.text += &format!("{text}\n");
         self
+    }
+
+    /// Adds a [paragraph](Self::paragraph) for each of `texts`.
+    pub fn paragraphs(self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        texts.into_iter().fold(self, |report, text| report.paragraph(text.as_ref()))
+    }
+
+    /// Adds each of several [tables](Self::table).
+    pub fn tables(self, tables: impl IntoIterator<Item = Table>) -> Self {
+        tables.into_iter().fold(self, Self::table)
     }
 
     /// Adds a table to the page, and as CSV, Markdown and LaTeX files.
     pub fn table(mut self, table: Table) -> Self {
         self.body += &table.to_html();
+        if !table.is_empty() {
+            self.text += &format!("\n{table}");
+        }
         self.table_files(table)
     }
 
@@ -63,9 +83,14 @@ impl Report {
         self
     }
 
+    /// Its paragraphs and the tables that have rows, laid out for a terminal.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The text of every file by its relative path: `report.html`, `tables/…` and `figures/…`.
     pub fn files(self) -> BTreeMap<String, String> {
-        let Self { title, body, mut files } = self;
+        let Self { title, body, mut files, .. } = self;
         let page = format!(
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width\">\n<title>{title}</title>\n\

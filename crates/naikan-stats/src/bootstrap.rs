@@ -32,8 +32,7 @@ impl Bootstrap {
         })
     }
 
-    /// The interval of any `statistic` of the rows, whose indices it is given with repeats. For a
-    /// paired difference, compute both sides in it. Resamples in which it is `None`, such as an
+    /// The interval of any `statistic` of the rows, whose indices it is given with repeats. Resamples in which it is `None`, such as an
     /// AUROC of one class, are left out; more than 5% of them is an error.
     pub fn statistic<G: Ord>(
         self,

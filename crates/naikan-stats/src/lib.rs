@@ -3,6 +3,7 @@
 mod bootstrap;
 mod detection;
 mod error;
+mod estimate;
 mod groups;
 mod interval;
 mod metrics;
@@ -12,6 +13,7 @@ mod split;
 pub use bootstrap::Bootstrap;
 pub use detection::Detection;
 pub use error::{Error, Result};
+pub use estimate::Estimate;
 pub use groups::{group_indices, mean, mean_over_groups, rate};
 pub use interval::{Interval, wilson};
 pub use metrics::{Confusion, auroc, best_threshold};
