@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use naikan_probe::{Labels, Learner, Search, read_features, split_groups};
+use naikan_probe::{Labels, Learner, Probe, Search, read_features, split_groups};
 use serde_json::json;
 
 /// With --c, one fit on all rows as they are. Without it the features are standardised, a sixth of
@@ -39,7 +39,7 @@ struct Args {
     /// Decides the split
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Save the probe as safetensors
+    /// Save the probe as safetensors; it replaces an earlier probe and nothing else
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Print everything as JSON, the coefficients included
@@ -48,6 +48,9 @@ struct Args {
 }
 
 fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    if let Some(out) = &args.out {
+        Probe::FORMAT.check_output(out, &[&args.features, &args.labels])?;
+    }
     let features = read_features(&args.features, args.site.as_deref())?;
     let Labels { labels, groups, .. } = Labels::read(&args.labels, args.group.as_deref())?;
     let learner = match args.method.as_str() {

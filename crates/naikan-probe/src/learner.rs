@@ -4,6 +4,7 @@ use naikan_linalg::AsMatrix;
 use crate::labelled::Labelled;
 use crate::probe::outputs;
 use crate::scaling::Scaling;
+use crate::solution::Solution;
 use crate::{Error, Method, Probe, Result, logistic, svm};
 
 /// A way to fit a [`Probe`]. `s` below is a row's class weight, 1 unless classes are balanced.
@@ -16,13 +17,6 @@ pub struct Learner {
     c: f64,
     balanced: bool,
     standardise: bool,
-}
-
-/// What a solver found for one `C`.
-pub(crate) struct Solution {
-    /// `[outputs, width + 1]`, the intercept last.
-    pub(crate) coefficients: Mat<f64>,
-    pub(crate) converged: bool,
 }
 
 impl Learner {

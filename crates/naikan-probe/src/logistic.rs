@@ -12,9 +12,9 @@ use faer::{Mat, MatRef};
 use naikan_linalg::kernels::{Cholesky, RoughGram, dot_rows, product, thin_qr};
 
 use crate::Result;
-use crate::learner::Solution;
 use crate::principal::{Principal, hessian_factors};
 use crate::probe::{first_largest, logits, outputs, softmax};
+use crate::solution::Solution;
 
 const MAX_STEPS: usize = 200;
 /// The last step is expected to lower the objective by less than this share of it.

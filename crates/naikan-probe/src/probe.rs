@@ -9,8 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::embedding::check_width;
 use crate::{Error, Result, stored};
 
-const FORMAT: Format = Format::new("probe", 1);
-
 /// How a probe is fitted. See [`Learner`](crate::Learner)'s constructors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,6 +37,9 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// The format that [`save`](Self::save) writes.
+    pub const FORMAT: Format = Format::new("probe", 1);
+
     /// How it was fitted.
     pub fn method(&self) -> Method {
         self.method
@@ -116,12 +117,12 @@ impl Probe {
         bundle.insert_note("classes", &self.classes)?;
         bundle.insert_note("method", &self.method)?;
         bundle.insert_note("converged", &self.converged)?;
-        Ok(bundle.save(path, FORMAT)?)
+        Ok(bundle.save(path, Self::FORMAT)?)
     }
 
     /// Reads what [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let bundle = Bundle::load(path, FORMAT)?;
+        let bundle = Bundle::load(path, Self::FORMAT)?;
         let (classes, weights) = (
             bundle.note::<Vec<String>>("classes")?,
             stored::matrix(&bundle, "weights")?.to_owned(),

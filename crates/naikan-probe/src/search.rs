@@ -57,12 +57,32 @@ pub struct Selection {
 pub struct Tested {
     /// The rows' indices.
     pub rows: Vec<usize>,
+    /// Their true classes.
+    pub truth: Vec<String>,
     /// Their predicted classes.
     pub predicted: Vec<String>,
     /// Their [scores](Probe::scores).
     pub scores: Mat<f64>,
     /// Of the predictions.
     pub macro_f1: f64,
+}
+
+impl Tested {
+    /// For each row, whether its predicted class is its true one.
+    pub fn correct(&self) -> Vec<bool> {
+        self.predicted
+            .iter()
+            .zip(&self.truth)
+            .map(|(predicted, truth)| predicted == truth)
+            .collect()
+    }
+}
+
+impl Selection {
+    /// [`test`](Self::test), or an error if there were no test rows.
+    pub fn tested(&self) -> Result<&Tested> {
+        self.test.as_ref().ok_or_else(|| Error::Setting("there are no test rows".into()))
+    }
 }
 
 impl Search {
@@ -161,6 +181,7 @@ impl Search {
             Ok(Tested {
                 macro_f1: macro_f1(&rows.labels(&test), &predicted)?,
                 scores: probe.scores(&features)?,
+                truth: rows.labels(&test).into_iter().map(String::from).collect(),
                 predicted,
                 rows: test,
             })

@@ -5,8 +5,8 @@ use faer::{Mat, MatRef};
 use naikan_linalg::kernels::{Cholesky, gram, product};
 use rayon::prelude::*;
 
-use crate::learner::Solution;
 use crate::probe::outputs;
+use crate::solution::Solution;
 use crate::{Error, Result};
 
 const MAX_STEPS: usize = 500;

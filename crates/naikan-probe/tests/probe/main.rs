@@ -2,6 +2,7 @@
 
 mod common;
 mod concepts;
+mod cross_fit;
 mod files;
 mod fits;
 mod search;
