@@ -23,7 +23,7 @@ struct Args {
     /// Keep only the mean over each prompt's positions
     #[arg(long)]
     mean: bool,
-    /// The safetensors file to write
+    /// The safetensors file to write; it replaces earlier activations and nothing else
     #[arg(long)]
     out: PathBuf,
     #[command(flatten)]
@@ -31,7 +31,8 @@ struct Args {
 }
 
 fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    // A misspelt site is refused before the model is loaded.
+    // A misspelt site, or a bad place for the output, is refused before the model is loaded.
+    Dump::FORMAT.check_output(&args.out, &[&args.prompts.prompts])?;
     args.sites.iter().try_for_each(|name| Site::named(name, 0).map(drop))?;
     let (prompts, model) = args.prompts.load(&args.model)?;
 

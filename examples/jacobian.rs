@@ -28,7 +28,7 @@ struct Args {
     /// The blocks, from 0, whose outputs are the two states
     #[arg(long, value_name = "SUBJECT:OBJECT")]
     layers: Layers,
-    /// The safetensors file to write
+    /// The safetensors file to write; it replaces an earlier Jacobian and nothing else
     #[arg(long)]
     out: PathBuf,
     /// Use autograd, the slower reference
@@ -42,6 +42,7 @@ struct Args {
 }
 
 fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    FORMAT.check_output(&args.out, &[])?;
     let text = Text::fill(&args.template, &[("subject", &args.subject)])?;
     let model = args.model.load()?;
 

@@ -85,10 +85,7 @@ fn bad_input_gives_one_line_and_no_file() {
         desk.fails(&format!("capture --model TINY --out out {flags}"), words);
     }
     assert!(!desk.path("out").exists());
-    desk.fails(
-        "capture --model TINY --prompts p.txt --sites embed --out p.txt",
-        "not an earlier dump",
-    );
+    desk.fails("capture --model TINY --prompts p.txt --sites embed --out p.txt", "it is an input");
     desk.fails("generate --model TINY --prompts p.txt --top-k 5", "set a temperature");
     desk.fails("generate --model TINY --prompts p.txt --steer long.txt", "not a safetensors file");
     desk.fails("generate --model ./absent --prompts p.txt", "no such folder");

@@ -31,3 +31,7 @@ pub use run::{
 pub use tch;
 pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};
 pub use tune::{Adapter, Decay, Example, Lora, Trained, Training};
+
+/// Raised whenever this crate's arithmetic is corrected. Whoever stores what a model computed
+/// should make it part of the key.
+pub const ARITHMETIC_VERSION: u32 = 1;

@@ -13,6 +13,18 @@ use crate::{
 };
 
 /// A decoder's weights on their devices, and its tokenizer. No run changes it.
+///
+/// ```
+/// use naikan_model::{Model, Placement};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// assert_eq!(model.architecture().layers(), 30);
+///
+/// let prompts = [model.prompt("The capital of {country} is", &[("country", "France")])?];
+/// let scores = model.run(&prompts).score(&[[" Paris", " Lima"]])?;
+/// assert!(scores[0][0].total() > scores[0][1].total());
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
 pub struct Model {
     pub(crate) decoder: Decoder,
     architecture: Architecture,

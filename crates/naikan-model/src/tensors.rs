@@ -56,3 +56,38 @@ pub(crate) fn resize_last(tensor: &Tensor, length: i64, fill: f64) -> Result<Ten
     let padding = Tensor::f_full(shape, fill, (tensor.kind(), tensor.device()))?;
     Ok(Tensor::f_cat(&[tensor, &padding], -1)?)
 }
+
+/// For serde's `with`: an f32 or f64 tensor as its numbers and its type. It comes back on the CPU.
+pub(crate) mod as_array {
+    use naikan_io::Array;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+    use tch::{Kind, Tensor};
+
+    #[derive(Serialize, Deserialize)]
+    struct Plain {
+        array: Array,
+        is_f64: bool,
+    }
+
+    impl Plain {
+        fn new(tensor: &Tensor) -> crate::Result<Self> {
+            let shape = tensor.size().into_iter().map(|size| size as usize).collect();
+            let array = Array::new(shape, super::to_vec(tensor)?)?;
+            Ok(Self { array, is_f64: tensor.kind() == Kind::Double })
+        }
+
+        fn tensor(&self) -> crate::Result<Tensor> {
+            let shape: Vec<i64> = self.array.shape().iter().map(|&size| size as i64).collect();
+            let kind = if self.is_f64 { Kind::Double } else { Kind::Float };
+            Ok(Tensor::f_from_slice(self.array.values())?.f_reshape(shape)?.f_to_kind(kind)?)
+        }
+    }
+
+    pub(crate) fn serialize<S: Serializer>(tensor: &Tensor, to: S) -> Result<S::Ok, S::Error> {
+        Plain::new(tensor).map_err(ser::Error::custom)?.serialize(to)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Tensor, D::Error> {
+        Plain::deserialize(from)?.tensor().map_err(de::Error::custom)
+    }
+}

@@ -2,10 +2,23 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::{Error, Prompt, Result};
 
 /// The positions of a hook, which are found anew in each prompt. Each variant gives its form as
 /// text. "Generated" tokens are a reply's, or a continuation's when scoring.
+///
+/// ```
+/// use naikan_model::{At, Prompt};
+///
+/// let prompts = [Prompt::from_ids([7, 8, 9, 10, 11])?.with_span("city", 1..3)?];
+/// assert_eq!(At::Last.positions(&prompts, 0)?, 4..5);
+/// assert_eq!(At::last_of("city").positions(&prompts, 0)?, 2..3);
+/// assert_eq!(At::predicting("city").positions(&prompts, 0)?, 0..2);
+/// assert_eq!("span:city".parse::<At>()?, At::span("city"));
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum At {
@@ -185,5 +198,18 @@ impl FromStr for At {
             choices: "all, prompt, last, a number, span:NAME, first:NAME, last:NAME, predicting:NAME, \
                       generated, replying, last-generated, reply:TEXT or from-reply:TEXT",
         })
+    }
+}
+
+/// As its text.
+impl Serialize for At {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for At {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use faer::Mat;
+use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
 use super::Hook;
@@ -8,15 +9,16 @@ use crate::tensors::{resize_last, to_ids, to_matrix, to_vec, wide};
 use crate::{At, Error, Model, Result, Site};
 
 /// One prompt's activations at consecutive positions, `[positions, …]`.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Piece {
     pub(crate) positions: Range<usize>,
+    #[serde(with = "crate::tensors::as_array")]
     pub(crate) values: Tensor,
 }
 
 /// What one capture took from every prompt: on the CPU, in f32 (f64 from an f64 model), and free
 /// of NaN.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Activations {
     site: Site,
     at: At,
@@ -24,7 +26,7 @@ pub struct Activations {
 }
 
 /// Everything that a run captured.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Captures(Vec<Activations>);
 
 impl Captures {
@@ -69,6 +71,18 @@ impl Captures {
     /// All of them, in the order in which they were asked for.
     pub fn iter(&self) -> impl Iterator<Item = &Activations> {
         self.0.iter()
+    }
+
+    /// The same as plain numbers, `[prompt][capture]`, each in row-major order.
+    pub fn by_prompt(&self) -> Result<Vec<Vec<Vec<f64>>>> {
+        let mut prompts = Vec::new();
+        for activations in self.iter() {
+            prompts.resize(activations.prompts.len(), Vec::new());
+            for (captured, values) in prompts.iter_mut().zip(activations.values()?) {
+                captured.push(values);
+            }
+        }
+        Ok(prompts)
     }
 }
 

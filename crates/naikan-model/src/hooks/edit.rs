@@ -1,40 +1,46 @@
 use std::ops::Range;
-use std::rc::Rc;
 
+use serde::Serialize;
 use tch::{Kind, TchError, Tensor};
 
+use super::function::{Function, Place};
 use super::pass::Selected;
 use crate::tensors::{indices, like, resize_last, widened};
 use crate::{Activations, Architecture, At, Error, Prompt, Result, Site, Vectors};
 
-/// Which token a row of an activation belongs to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Place {
-    /// The index in the run's prompts.
-    pub prompt: usize,
-    /// Counted from the prompt's first token.
-    pub position: usize,
-}
-
-type Closure = dyn Fn(&Tensor, &[Place]) -> std::result::Result<Tensor, TchError>;
-
-/// A change to each selected token's activation `x`. It is cheap to clone.
-#[derive(Clone)]
+/// A change to each selected token's activation `x`. It is cheap to clone, and unless it comes
+/// from [`with`](Self::with) it can be serialised, which is how it becomes part of a stored key.
+///
+/// ```
+/// use naikan_model::{At, Decode, Edit, Model, Placement, Site};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// let ask = |city| model.prompt("{city} is a city in the country of", &[("city", city)]);
+/// let site = Site::ResidPost(11);
+/// let city = At::last_of("city");
+///
+/// // Activation patching: Osaka's last token gets the state that Paris's had.
+/// let paris = model.run(&[ask("Paris")?]).capture(site, &city).forward()?;
+/// let patch = Edit::patch(paris.get(site)?);
+/// let patched = model.run(&[ask("Osaka")?]).edit(site, &city, patch).generate(&Decode::greedy(1))?;
+/// assert_eq!(patched.replies[0].text(), " France");
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
+#[derive(Clone, Serialize)]
 pub struct Edit {
     change: Change,
     head: Option<usize>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 enum Change {
     Vectors(Vectors, Operation),
     Scale(f64),
     Window { size: usize, keep: Option<At> },
-    Closure(Rc<Closure>),
+    Function(Function),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 enum Operation {
     Add(f64),
     AddScaled(f64),
@@ -96,7 +102,26 @@ impl Edit {
     pub fn with(
         change: impl Fn(&Tensor, &[Place]) -> std::result::Result<Tensor, TchError> + 'static,
     ) -> Self {
-        Self::new(Change::Closure(Rc::new(change)))
+        Self::new(Change::Function(Function::anonymous(change)))
+    }
+
+    /// [`with`](Self::with) for work that is stored. `change` cannot capture variables, so all that
+    /// it uses comes through `input`, which is part of the stored work's key. Raise `version`
+    /// whenever the code of `change` gives other results.
+    ///
+    /// ```
+    /// # use naikan_model::Edit;
+    /// let ceiling = 5.0;
+    /// let clamp = Edit::named("clamp", 1, ceiling, |&ceiling, x, _| x.f_clamp_max(ceiling));
+    /// assert!(serde_json::to_string(&clamp).is_ok());
+    /// ```
+    pub fn named<I: Serialize + 'static>(
+        name: &str,
+        version: u32,
+        input: I,
+        change: fn(&I, &Tensor, &[Place]) -> std::result::Result<Tensor, TchError>,
+    ) -> Self {
+        Self::new(Change::Function(Function::named(name, version, input, change)))
     }
 
     /// Edits only this head of a site that has heads; `x` is then that head's part. Vectors may
@@ -109,7 +134,7 @@ impl Edit {
     pub(crate) fn is_uniform(&self) -> bool {
         match &self.change {
             Change::Vectors(vectors, _) => vectors.table().is_ok_and(|table| table.prompts() == 1),
-            Change::Closure(_) => false,
+            Change::Function(_) => false,
             Change::Scale(_) | Change::Window { .. } => true,
         }
     }
@@ -233,12 +258,13 @@ impl Edit {
                 let flat = widened(&part.f_flatten(1, -1)?)?;
                 operation.apply(&flat, like(&v.f_flatten(1, -1)?, &flat)?)?.f_reshape_as(&part)?
             }
-            Change::Closure(change) => {
+            Change::Function(function) => {
                 let places: Vec<Place> = tokens.iter().map(|token| token.place).collect();
-                let changed = change(&part, &places).map_err(|error| match error.into() {
-                    Error::Torch(problem) => Error::Edit { site, problem },
-                    other => other,
-                })?;
+                let changed =
+                    function.call(&part, &places).map_err(|error| match error.into() {
+                        Error::Torch(problem) => Error::Edit { site, problem },
+                        other => other,
+                    })?;
                 if changed.size() != part.size() {
                     let problem = format!("it returned {:?} for {:?}", changed.size(), part.size());
                     return Err(Error::Edit { site, problem });

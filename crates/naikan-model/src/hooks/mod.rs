@@ -3,6 +3,7 @@
 mod at;
 mod captures;
 mod edit;
+mod function;
 mod pass;
 mod site;
 mod vectors;
@@ -11,7 +12,8 @@ pub use at::At;
 pub(crate) use at::Sequel;
 pub(crate) use captures::Piece;
 pub use captures::{Activations, Captures};
-pub use edit::{Edit, Place};
+pub use edit::Edit;
+pub use function::Place;
 pub(crate) use pass::{PassHooks, Row, check_numbers};
 pub use site::Site;
 pub use vectors::Vectors;

@@ -2,6 +2,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::{Architecture, Error, Result};
 
 /// A place in the decoder. The number is the block's, from 0. Sites mean the same in every
@@ -9,6 +11,21 @@ use crate::{Architecture, Error, Result};
 ///
 /// In every block `ResidPre + AttnOut = ResidMid` and `ResidMid + MlpOut = ResidPost`. Each
 /// variant gives its name as text, such as `resid_post.3`, and one token's shape there.
+///
+/// ```
+/// use naikan_model::{At, Model, Placement, Site};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// let sites = [Site::ResidPre(4), Site::AttnOut(4), "resid_mid.4".parse()?];
+/// let prompts = [model.prompt("Osaka is in", &[])?];
+/// let captures = model.run(&prompts).capture_each(sites, At::Last).forward()?;
+///
+/// let state = |site| captures.get(site)?.matrix();
+/// let sum = state(sites[0])? + state(sites[1])?;
+/// assert!((sum - state(Site::ResidMid(4))?).norm_max() < 1e-4);
+/// assert_eq!(Site::Query(4).shape(model.architecture(), 1), [9, 64]);
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Site {
@@ -191,5 +208,18 @@ impl FromStr for Site {
             choices: "embed, final_norm, logits, or NAME.LAYER with NAME one of resid_pre, q, k, v, \
                       scores, pattern, head_out, attn_out, resid_mid, mlp_act, mlp_out, resid_post",
         })
+    }
+}
+
+/// As its text.
+impl Serialize for Site {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Site {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use faer::{Mat, MatRef};
 use naikan_io::TensorReader;
+use serde::{Serialize, Serializer};
 use tch::{Device, Kind, Tensor};
 
 use super::pass::Selected;
@@ -17,8 +18,10 @@ use crate::{Activations, Result, Site};
 #[derive(Clone)]
 pub struct Vectors(Rc<std::result::Result<Table, String>>);
 
+#[derive(Serialize)]
 pub(super) struct Table {
     /// `[rows, …]`, f64 on the CPU.
+    #[serde(with = "crate::tensors::as_array")]
     pub(super) values: Tensor,
     /// For a patch, the rows of each prompt: one for each position.
     pub(super) positions: Option<Vec<Range<usize>>>,
@@ -97,6 +100,12 @@ impl Vectors {
 
     pub(super) fn table(&self) -> std::result::Result<&Table, String> {
         self.0.as_ref().as_ref().map_err(String::clone)
+    }
+}
+
+impl Serialize for Vectors {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        self.table().serialize(serializer)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use naikan_io::{Dtype, Format, TensorReader, TensorWriter};
+use naikan_io::{Dtype, Format, TensorWriter};
 use tch::Kind;
 
 use super::Run;
@@ -12,7 +12,6 @@ use crate::hooks::{Piece, Sequel};
 use crate::tensors::{resize_last, to_vec};
 use crate::{Error, Result};
 
-const FORMAT: Format = Format::new("activations", 1);
 /// The index is stored in f32 like the rest, which counts exactly this far.
 const MOST_PROMPTS: usize = 1 << 24;
 
@@ -31,10 +30,13 @@ pub struct Dump {
 }
 
 impl Dump {
+    /// The format of the file.
+    pub const FORMAT: Format = Format::new("activations", 1);
+
     /// The file appears at `path` only once it is complete. It replaces an earlier dump and
     /// nothing else.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), mean: false, notes: FORMAT.notes() }
+        Self { path: path.into(), mean: false, notes: Self::FORMAT.notes() }
     }
 
     /// Whether to keep only the mean over each prompt's positions.
@@ -67,18 +69,7 @@ impl Run<'_> {
         if self.prompts.len() > MOST_PROMPTS {
             return Err(Error::Request(format!("a dump holds at most {MOST_PROMPTS} prompts")));
         }
-        let is_dump = || {
-            TensorReader::open(&dump.path).is_ok_and(|file| {
-                FORMAT.notes().iter().all(|(name, note)| file.notes().get(name) == Some(note))
-            })
-        };
-        if dump.path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_dump() {
-            return Err(naikan_io::Error::content(
-                &dump.path,
-                "it exists and is not an earlier dump; choose another name",
-            )
-            .into());
-        }
+        Dump::FORMAT.check_output(&dump.path, &[])?;
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::None)?;
         let targets = plan.targets(dump.mean)?;

@@ -57,7 +57,7 @@ impl Reply {
 }
 
 /// The replies, in the prompts' order, and what was captured on the way.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Generation {
     /// One for each prompt.

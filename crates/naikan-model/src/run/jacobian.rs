@@ -1,6 +1,7 @@
 //! `∂o/∂s` by two exact paths: autograd, which is general, and a forward sweep, which is fast.
 
 use faer::{Mat, MatRef};
+use serde::Serialize;
 use tch::Tensor;
 
 use super::Run;
@@ -11,7 +12,7 @@ use crate::tensors::{all_finite, like, to_matrix, to_vec};
 use crate::{At, Error, Result, Site};
 
 /// How a Jacobian is computed. Both ways are exact.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum JacobianPath {
     /// Every direction is pushed forward at once through each token's folded linear maps, which
@@ -34,7 +35,7 @@ pub enum JacobianPath {
 /// }
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Derivative {
     pub(super) object_sites: Vec<Site>,
     object_at: At,

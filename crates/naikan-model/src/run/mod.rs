@@ -26,6 +26,22 @@ use crate::{Activations, At, Edit, Error, Model, Prompt, Result, Site};
 /// Work is not done twice: a prefix that all prompts share is run once, a pass stops at the last
 /// block and token that are read, and logits are computed only where they are read. Prompts are
 /// batched by length. None of this changes a result beyond rounding.
+///
+/// ```
+/// use naikan_model::{At, Edit, Model, Placement, Site};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// let prompts = [model.prompt("Osaka is in", &[])?, model.prompt("Lima is in", &[])?];
+/// let layer = Site::ResidPost(12);
+///
+/// let plain = model.run(&prompts).capture(layer, At::Last).forward()?.get(layer)?.matrix()?;
+/// assert_eq!(plain.shape(), (2, 576));
+///
+/// // A hook lasts for its own run alone.
+/// let ablated = model.run(&prompts).edit(Site::MlpOut(3), At::All, Edit::ablate());
+/// assert_ne!(ablated.capture(layer, At::Last).forward()?.get(layer)?.matrix()?, plain);
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
 #[must_use = "a run does nothing until it is finished"]
 pub struct Run<'a> {
     model: &'a Model,

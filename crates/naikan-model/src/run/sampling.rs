@@ -12,6 +12,23 @@ use crate::{Error, Prompt, Result};
 /// How replies are generated. The steps come in transformers' order: repetition penalty,
 /// temperature, top-k, top-p. Nothing is taken from the checkpoint's `generation_config.json`
 /// except its end tokens.
+///
+/// ```
+/// use naikan_model::{Decode, Model, Placement, Stop};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// let prompts = [model.prompt("1, 2, 3, 4,", &[])?];
+///
+/// let up_to_seven = Decode::greedy(20).with_stop(", 7");
+/// let reply = model.run(&prompts).generate(&up_to_seven)?.replies.remove(0);
+/// assert_eq!((reply.text(), reply.stop()), (" 5, 6", &Stop::Text(", 7".into())));
+///
+/// // One seed gives one sample.
+/// let sampled = Decode::sample(4, 1.5, 42).with_top_k(50);
+/// let draw = || model.run(&prompts).generate(&sampled).map(|generation| generation.replies);
+/// assert_eq!(draw()?, draw()?);
+/// # Ok::<(), naikan_model::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decode {
     pub(super) max_tokens: usize,

@@ -1,3 +1,4 @@
+use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::Run;
@@ -8,7 +9,7 @@ use crate::tensors::{indices, to_vec, widened};
 use crate::{Error, Result, Site};
 
 /// How likely a continuation is, token by token, with its own earlier tokens fed in.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     ids: Vec<u32>,
     log_probs: Vec<f64>,

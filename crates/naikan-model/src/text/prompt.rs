@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde::Serialize;
+
 use crate::{Error, Result, Text};
 
 /// At least one token, with named ranges of positions. [`Tokenizer::encode`](crate::Tokenizer::encode)
 /// and [`Model::prompt`](crate::Model::prompt) make one from text.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Prompt {
     ids: Vec<u32>,
     spans: BTreeMap<String, Range<usize>>,

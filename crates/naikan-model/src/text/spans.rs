@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use serde::Serialize;
+
 use crate::{Error, Result};
 
 /// Text in which some stretches have names.
@@ -15,7 +17,7 @@ use crate::{Error, Result};
 /// assert_eq!(text.span("country"), Some("Japan"));
 /// # Ok::<(), naikan_model::Error>(())
 /// ```
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Text {
     pub(super) string: String,
     /// Byte ranges, in order and apart.
@@ -82,6 +84,12 @@ impl Text {
 impl From<String> for Text {
     fn from(string: String) -> Self {
         Self { string, ..Self::default() }
+    }
+}
+
+impl From<&String> for Text {
+    fn from(string: &String) -> Self {
+        string.clone().into()
     }
 }
 

@@ -1,14 +1,9 @@
 //! AdamW with PyTorch's defaults. tch's own optimiser cannot save its state.
 
-use std::path::Path;
-
-use naikan_io::{Dtype, Format, TensorReader, TensorWriter};
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 use crate::Result;
-use crate::tensors::to_vec;
 
-const FORMAT: Format = Format::new("training checkpoint", 1);
 const BETAS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
 
@@ -51,44 +46,12 @@ impl AdamW {
         Ok(())
     }
 
-    /// `run` identifies everything that decides the training.
-    pub(super) fn save(&self, path: &Path, run: &str) -> Result<()> {
-        let tensors = || self.slots.iter().flatten().enumerate();
-        let shapes: Vec<_> =
-            tensors().map(|(at, tensor)| (at.to_string(), vec![tensor.numel()])).collect();
-        let mut notes = FORMAT.notes();
-        notes.extend([
-            ("run".into(), run.into()),
-            ("losses".into(), serde_json::json!(self.losses).to_string()),
-        ]);
-        let dtype = if self.slots[0][0].kind() == Kind::Double { Dtype::F64 } else { Dtype::F32 };
-        let mut file = TensorWriter::create(path, dtype, &shapes, &notes)?;
-        for (at, tensor) in tensors() {
-            file.append(&at.to_string(), to_vec(tensor)?)?;
-        }
-        Ok(file.finish()?)
+    /// Each parameter, followed by its two running means.
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.slots.iter().flatten()
     }
 
-    pub(super) fn restore(&mut self, path: &Path, run: &str) -> Result<()> {
-        let mut file = TensorReader::open(path)?;
-        let notes = file.notes();
-        let note = |name: &str| notes.get(name).map(String::as_str);
-        FORMAT.check(
-            path,
-            note("naikan.kind"),
-            note("naikan.version").and_then(|version| version.parse().ok()),
-        )?;
-        if note("run") != Some(run) {
-            let problem = "it is from a run with another model, start, data or settings; give another path, or delete it";
-            return Err(naikan_io::Error::content(path, problem).into());
-        }
-        let losses = serde_json::from_str(note("losses").unwrap_or_default());
-        self.losses = losses.map_err(|error| naikan_io::Error::content(path, error))?;
-        for (at, tensor) in self.slots.iter_mut().flatten().enumerate() {
-            tensor.f_copy_(
-                &Tensor::f_from_slice(file.read(&at.to_string())?.values())?.f_view_as(tensor)?,
-            )?;
-        }
-        Ok(())
+    pub(super) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor> {
+        self.slots.iter_mut().flatten()
     }
 }

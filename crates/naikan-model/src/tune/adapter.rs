@@ -86,13 +86,8 @@ impl Adapter {
         };
 
         let mut file = TensorReader::open(folder.as_ref().join(WEIGHTS))?;
-        let notes = file.notes();
-        if let Some(kind) = notes.get("naikan.kind") {
-            FORMAT.check(
-                file.path(),
-                Some(kind),
-                notes.get("naikan.version").and_then(|version| version.parse().ok()),
-            )?;
+        if file.notes().contains_key("naikan.kind") {
+            FORMAT.check_notes(&file)?;
         }
         let mut factors = BTreeMap::<_, [Vec<f32>; 2]>::new();
         for name in file.names() {

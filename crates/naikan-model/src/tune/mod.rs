@@ -3,6 +3,7 @@
 mod adamw;
 mod adapter;
 mod attach;
+mod resume;
 mod training;
 
 pub use adapter::Adapter;

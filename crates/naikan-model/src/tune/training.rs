@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use naikan_io::{Progress, note, sha256};
+use naikan_io::{Key, Progress, Store, note, sha256};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -9,6 +9,7 @@ use tch::{Kind, Tensor};
 
 use super::Adapter;
 use super::adamw::AdamW;
+use super::resume::CheckpointFile;
 use crate::decoder::{Batch, Token, Weight};
 use crate::tensors::{all_finite, to_vec};
 use crate::{Error, Model, Prompt, Result};
@@ -69,7 +70,7 @@ pub struct Training {
     #[serde(skip)]
     recompute: bool,
     #[serde(skip)]
-    checkpoint: Option<(PathBuf, usize)>,
+    checkpoint: Option<CheckpointFile>,
 }
 
 /// The outcome of [`Training::run`].
@@ -101,22 +102,22 @@ impl Training {
     }
 
     /// A step takes `accumulation` passes of `size` examples, and its loss is the mean over all
-    /// their answers' tokens. They are 8 and 1 at first.
+    /// their answers' tokens. The defaults are 8 and 1.
     pub fn with_batch(self, size: usize, accumulation: usize) -> Self {
         Self { batch: size, accumulation, ..self }
     }
 
-    /// The rate rises from zero for `warm_up` steps and then falls. At first it only falls, linearly.
+    /// The rate rises from zero for `warm_up` steps and then falls. By default it only falls, linearly.
     pub fn with_schedule(self, warm_up: usize, decay: Decay) -> Self {
         Self { warm_up, decay, ..self }
     }
 
-    /// It is 0 at first.
+    /// Sets the weight decay. The default is 0.
     pub fn with_weight_decay(self, weight_decay: f64) -> Self {
         Self { weight_decay, ..self }
     }
 
-    /// The largest norm of a step's gradient. It is 1 at first.
+    /// Sets the largest norm of a step's gradient. The default is 1.
     pub fn with_clip(self, norm: impl Into<Option<f64>>) -> Self {
         Self { clip: norm.into(), ..self }
     }
@@ -134,8 +135,19 @@ impl Training {
     }
 
     /// Saves to this file every so many steps and at the end, and goes on from it if it exists.
+    ///
+    /// A checkpoint that is damaged or cut off is passed over with a warning, and training starts
+    /// again. One from another run, or a file of another kind, is an error and is left as it is.
     pub fn with_checkpoint(self, path: impl Into<PathBuf>, every: usize) -> Self {
-        Self { checkpoint: Some((path.into(), every)), ..self }
+        let file = CheckpointFile { path: path.into(), every, in_store: false };
+        Self { checkpoint: Some(file), ..self }
+    }
+
+    /// [`with_checkpoint`](Self::with_checkpoint) at the store's [path](Store::unfinished) for
+    /// `key`. Whatever is there and does not fit this run counts as damaged.
+    pub fn with_checkpoint_in(self, store: &Store, key: &Key, every: usize) -> Result<Self> {
+        let file = CheckpointFile { path: store.unfinished(key)?, every, in_store: true };
+        Ok(Self { checkpoint: Some(file), ..self })
     }
 
     /// Trains from `start`, and leaves the adapter on the model. After an error the model has none.
@@ -154,7 +166,7 @@ impl Training {
             self.steps,
             self.batch,
             self.accumulation,
-            self.checkpoint.as_ref().map_or(1, |pair| pair.1),
+            self.checkpoint.as_ref().map_or(1, |file| file.every),
         ];
         let positive = |value: f64| value > 0.0 && value.is_finite();
         let problem = if examples.is_empty() {
@@ -217,30 +229,17 @@ impl Training {
         let factors = model.decoder.factors();
         let (mut state, run) = (AdamW::new(&factors)?, self.identity(model, start, examples)?);
         factors.iter().try_for_each(|factor| factor.f_set_requires_grad(true).map(drop))?;
-        if let Some((path, _)) = self.checkpoint.as_ref().filter(|pair| pair.0.exists()) {
-            match state.restore(path, &run) {
-                Ok(()) => note(format_args!(
-                    "Going on from step {} of {}",
-                    state.losses.len(),
-                    self.steps
-                )),
-                // Another process has just finished the same training, and deleted it.
-                Err(Error::Io(naikan_io::Error::Read { cause, .. }))
-                    if cause.kind() == std::io::ErrorKind::NotFound => {}
-                Err(error) => return Err(error),
-            }
+        if let Some(file) = &self.checkpoint {
+            file.restore(&mut state, &run)?;
         }
-        let (first, per_step) = (state.losses.len(), self.batch * self.accumulation);
+        let first = state.losses.len();
+        if first > 0 {
+            note(format_args!("Going on from step {first} of {}", self.steps));
+        }
+        let per_step = self.batch * self.accumulation;
         let mut order = self.order(examples).skip(first * per_step);
         let progress = Progress::new("Training", self.steps.saturating_sub(first));
-        let diverged = |step: usize| Error::Diverged {
-            step,
-            checkpoint: self
-                .checkpoint
-                .as_ref()
-                .map(|pair| pair.0.clone())
-                .filter(|path| path.exists()),
-        };
+        let diverged = |step: usize| CheckpointFile::diverged(self.checkpoint.as_ref(), step);
         for step in first..self.steps {
             let chosen: Vec<_> = order.by_ref().take(per_step).collect();
             let (loss, norm, gradients) = tch::with_grad(|| self.gradient(model, &chosen))?;
@@ -248,10 +247,11 @@ impl Training {
                 return Err(diverged(step + 1));
             }
             // Only now is it known that the last step left the adapter sound.
-            if let Some((path, _)) =
-                self.checkpoint.as_ref().filter(|pair| step > first && step % pair.1 == 0)
+            if let Some(file) = &self.checkpoint
+                && step > first
+                && step % file.every == 0
             {
-                state.save(path, &run)?;
+                file.save(&state, &run)?;
             }
             let tokens =
                 chosen.iter().map(|example| example.ids.len() - example.prompt).sum::<usize>()
@@ -270,10 +270,11 @@ impl Training {
         for factor in factors {
             all_finite(factor)?.then_some(()).ok_or_else(|| diverged(self.steps))?;
         }
-        self.checkpoint
-            .iter()
-            .filter(|_| first < self.steps)
-            .try_for_each(|(path, _)| state.save(path, &run))?;
+        if let Some(file) = &self.checkpoint
+            && first < self.steps
+        {
+            file.save(&state, &run)?;
+        }
         Ok(state.losses)
     }
 

@@ -142,6 +142,36 @@ fn a_run_goes_on_exactly_from_its_checkpoint() {
 }
 
 #[test]
+fn a_damaged_checkpoint_is_passed_over_and_another_file_is_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("state.safetensors");
+    let mut model = load("llama");
+    let training = Training::new(2, 1e-2).with_checkpoint(&path, 1);
+    let mut run = || training.run(&mut model, &adapter("llama"), &examples());
+    let whole = run().unwrap();
+    let sound = std::fs::read(&path).unwrap();
+
+    let flipped = |at: usize| {
+        let mut bytes = sound.clone();
+        bytes[at] ^= 1;
+        bytes
+    };
+    let header_end = 8 + u64::from_le_bytes(sound[..8].try_into().unwrap()) as usize;
+    let first_loss = sound.iter().position(|&byte| byte == b'[').unwrap() + 1;
+    let cut_off = [sound.len() - 1, header_end, 20, 0].map(|length| sound[..length].to_vec());
+    let flips = [header_end + 2, sound.len() - 2, first_loss].map(flipped);
+    for damaged in flips.into_iter().chain(cut_off) {
+        std::fs::write(&path, damaged).unwrap();
+        assert_eq!(run().unwrap(), whole);
+        assert!(std::fs::read(&path).unwrap() == sound, "it did not train again");
+    }
+
+    std::fs::write(&path, "a day of notes").unwrap();
+    assert_fails(run(), "not a safetensors file");
+    assert_eq!(std::fs::read(&path).unwrap(), b"a day of notes");
+}
+
+#[test]
 fn a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint() {
     let (mut model, folder) = (load("llama"), tempfile::tempdir().unwrap());
     let (path, plain) = (folder.path().join("state.safetensors"), logits(&model));
