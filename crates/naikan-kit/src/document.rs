@@ -1,0 +1,107 @@
+//! `results.json`: a study's results, after a header that says what made them.
+
+use std::path::{Path, PathBuf};
+
+use naikan_io::{Format, read_json, warn};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::{Error, ModelInfo, Result, StudyFlags};
+
+pub(crate) const RESULTS: &str = "results.json";
+pub(crate) const HEADER: [&str; 4] = ["kind", "version", "settings", "model"];
+
+/// Indented JSON that ends in a line break, as `results.json` is written.
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value).map_err(not_json)? + "\n")
+}
+
+/// Reads the `results.json` in a run's folder, or at `path` itself, which must be of this format.
+pub fn load_results<T: DeserializeOwned>(path: impl AsRef<Path>, format: Format) -> Result<T> {
+    Document::read(path.as_ref())?.results(format)
+}
+
+/// The kind that a run's `results.json` names, such as `hierarchy results`.
+pub fn kind_of_results(path: impl AsRef<Path>) -> Result<String> {
+    Ok(Document::read(path.as_ref())?.kind()?.into())
+}
+
+/// A `results.json` that has been read.
+#[derive(Debug)]
+pub(crate) struct Document {
+    path: PathBuf,
+    pub(crate) json: Value,
+}
+
+impl Document {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let path = if path.is_file() { path.into() } else { path.join(RESULTS) };
+        Ok(Self { json: read_json(&path)?, path })
+    }
+
+    pub(crate) fn kind(&self) -> Result<&str> {
+        let foreign = || naikan_io::Error::content(&self.path, "not results that naikan wrote");
+        Ok(self.json["kind"].as_str().ok_or_else(foreign)?)
+    }
+
+    pub(crate) fn results<T: DeserializeOwned>(&self, format: Format) -> Result<T> {
+        let version = self.json["version"].as_u64().and_then(|version| version.try_into().ok());
+        format.check(&self.path, self.json["kind"].as_str(), version)?;
+        let results = T::deserialize(&self.json);
+        Ok(results.map_err(|error| naikan_io::Error::content(&self.path, error))?)
+    }
+}
+
+/// The shared settings and a study's own, which win where they have the same name.
+pub(crate) fn all_settings(flags: &StudyFlags, own: &impl Serialize) -> Result<Value> {
+    let mut settings =
+        json!({"preset": flags.preset, "model": flags.model.name(), "seed": flags.seed});
+    for (name, value) in fields("settings", own)? {
+        settings[name] = value;
+    }
+    Ok(settings)
+}
+
+/// The results with the header before them. Results that have a header of their own keep it.
+pub(crate) fn with_header<R: Serialize + DeserializeOwned>(
+    format: Format,
+    settings: Value,
+    model: Option<&ModelInfo>,
+    results: &R,
+) -> Result<Value> {
+    let own = fields("results", results)?;
+    let header = [json!(format.kind), json!(format.version), settings, json!(model)];
+    let mut document = Map::new();
+    for (name, value) in HEADER.into_iter().zip(header) {
+        match own.get(name) {
+            None => drop(document.insert(name.into(), value)),
+            // A study with several models says itself which one it studied.
+            Some(found) if *found == value || name == "model" => {}
+            Some(_) => {
+                let problem = format!("the results' field `{name}` is the kit's; rename yours");
+                return Err(Error::Setting(problem));
+            }
+        }
+    }
+    document.extend(own);
+    let document = Value::Object(document);
+    if let Err(error) = R::deserialize(&document) {
+        warn(format!(
+            "{RESULTS} will not load as it is; JSON writes NaN and infinity as null: {error}"
+        ));
+    }
+    Ok(document)
+}
+
+fn fields(what: &str, value: &impl Serialize) -> Result<Map<String, Value>> {
+    match serde_json::to_value(value).map_err(not_json)? {
+        Value::Object(fields) => Ok(fields),
+        Value::Null => Ok(Map::new()),
+        _ => Err(Error::Setting(format!("a study's {what} must be a struct with named fields"))),
+    }
+}
+
+fn not_json(error: serde_json::Error) -> Error {
+    naikan_io::Error::content(Path::new(RESULTS), error).into()
+}

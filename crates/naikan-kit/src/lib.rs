@@ -1,0 +1,44 @@
+#![doc = include_str!("../README.md")]
+
+mod batches;
+mod command;
+mod compare;
+mod dealer;
+mod document;
+mod error;
+mod flags;
+mod hosted;
+mod lab;
+mod matrix;
+mod output;
+mod random;
+mod runner;
+mod shard;
+mod stored;
+mod study;
+
+pub use batches::Batches;
+pub use command::{compare, compare_any, main};
+pub use compare::{Compared, Comparison};
+pub use dealer::Divided;
+pub use document::{kind_of_results, load_results, to_json};
+pub use error::{Error, Result};
+pub use flags::{
+    CompareFlags, DEFAULT_MODEL, ModelFlags, Preset, PromptFlags, StudyFlags, count_flag, locate,
+};
+pub use hosted::{HostedChat, ServerFlags};
+pub use lab::Lab;
+pub use matrix::Matrix;
+pub use output::Files;
+pub use random::Random;
+pub use runner::Runner;
+pub use shard::Shard;
+pub use stored::{
+    FineTuned, FineTuning, LocalChat, MeanJacobian, ModelInfo, StoredModel, StoredRun,
+};
+pub use study::Study;
+pub use {
+    naikan_chat as chat, naikan_data as data, naikan_io as io, naikan_linalg as linalg,
+    naikan_logic as logic, naikan_model as model, naikan_probe as probe, naikan_report as report,
+    naikan_stats as stats,
+};

@@ -1,0 +1,142 @@
+use std::path::PathBuf;
+
+use naikan_report::Report;
+use serde_json::Value;
+
+use crate::dealer::Role;
+use crate::document::{RESULTS, all_settings, with_header};
+use crate::output::OutputFolder;
+use crate::{Error, Lab, Result, Shard, Study, StudyFlags, to_json};
+
+/// A study together with the shared flags, and the ways to run it.
+#[derive(Debug)]
+pub struct Runner<'a, S> {
+    study: &'a S,
+    flags: &'a StudyFlags,
+}
+
+impl<'a, S: Study> Runner<'a, S> {
+    /// Nothing is done yet.
+    pub fn new(study: &'a S, flags: &'a StudyFlags) -> Self {
+        Self { study, flags }
+    }
+
+    /// Does what the flags ask for: a dry run, a shard or a whole run. Returns what to print.
+    pub fn command(&self) -> Result<String> {
+        if self.flags.dry_run {
+            return self.plan();
+        }
+        if let Some(shard) = self.shard()? {
+            // The run that gathers the shards would be refused, so their work is not started.
+            self.output()?;
+            self.run_shard(shard)?;
+            return Ok(format!(
+                "Shard {shard} is in the run store. For the results, run the same command without \
+                 --shard; within a Slurm array, add --no-shard."
+            ));
+        }
+        let (results, folder) = self.run_and_save()?;
+        Ok(format!("{}\nReport: {}", S::summary(&results), folder.join("report.html").display()))
+    }
+
+    /// The settings and the work ahead. It loads no weights and asks no server.
+    pub fn plan(&self) -> Result<String> {
+        let lab = self.lab(Role::DryRun)?;
+        if let Some(plan) = self.study.plan(&lab)? {
+            return Ok(plan);
+        }
+        self.run_until_stopped(&lab)?;
+        Ok(format!("{}\n{}", to_json(&self.settings()?)?, lab.work_ahead()))
+    }
+
+    /// Runs the study, and writes nothing but the run store.
+    pub fn run(&self) -> Result<S::Results> {
+        self.run_in(&self.lab(Role::Whole)?)
+    }
+
+    /// Puts one shard's model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.run_until_stopped(&self.lab(Role::Shard(shard))?)
+    }
+
+    /// Runs the study, and writes `results.json`, the report and the study's other files to the
+    /// folder that it returns. A folder that would be refused is refused before the work.
+    pub fn run_and_save(&self) -> Result<(S::Results, PathBuf)> {
+        let lab = self.lab(Role::Whole)?;
+        let output = self.output()?;
+        let results = self.run_in(&lab)?;
+
+        let models = lab.opened();
+        let document = with_header(S::FORMAT, self.settings()?, models.first(), &results)?;
+        let report = self.sign(S::report(&results), &lab);
+        let mut files = self.study.files(&results)?;
+        files.insert_report(report);
+        files.insert(RESULTS, to_json(&document)?);
+        let folder = output.write(&files)?;
+        Ok((results, folder))
+    }
+
+    fn lab(&self, role: Role) -> Result<Lab> {
+        if self.flags.data.is_some() && !S::READS_DATA {
+            let problem = "this study does not read --data; one that does sets `READS_DATA`";
+            return Err(Error::Setting(problem.into()));
+        }
+        Ok(Lab::with_role(self.flags, role))
+    }
+
+    fn shard(&self) -> Result<Option<Shard>> {
+        match self.flags.shard {
+            None if !self.flags.no_shard => Shard::from_slurm(),
+            given => Ok(given),
+        }
+    }
+
+    fn settings(&self) -> Result<Value> {
+        all_settings(self.flags, &self.study.settings())
+    }
+
+    fn run_in(&self, lab: &Lab) -> Result<S::Results> {
+        let results = self.study.run(lab);
+        if !lab.is_dry_run() {
+            lab.note_work();
+        }
+        results
+    }
+
+    fn run_until_stopped(&self, lab: &Lab) -> Result<()> {
+        match self.run_in(lab) {
+            Err(error) if !error.is_stop() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Names the models and the seed at the end of a report that has not named them itself.
+    fn sign(&self, report: Report, lab: &Lab) -> Report {
+        let mut models = Vec::from_iter(lab.opened().iter().map(ToString::to_string));
+        models.retain(|model| !report.text().contains(model));
+        if models.is_empty() {
+            return report;
+        }
+        let models = models.join(" and ");
+        let seed = self.flags.seed;
+        report.paragraph(&format!("Model: {models}. Seed: {seed}. All settings are in {RESULTS}."))
+    }
+
+    /// Where the results will go, unless that would be refused in the end.
+    fn output(&self) -> Result<OutputFolder> {
+        let mut inputs = self.study.inputs();
+        inputs.extend(self.flags.data.clone());
+        inputs.push(self.flags.model.name().into());
+        let output = OutputFolder {
+            path: self.flags.out.clone(),
+            name: self.study.name().into(),
+            kind: S::FORMAT.kind,
+            overwrite: self.flags.overwrite,
+            inputs,
+        };
+        let mut known = vec![("settings", self.settings()?)];
+        known.extend(self.study.data()?.map(|data| ("data", data)));
+        output.check(&known)?;
+        Ok(output)
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+
+use naikan_io::Format;
+use naikan_report::Report;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Compared, Comparison, Files, Lab, Result};
+
+/// A study is its settings, a function to typed results, and a report. The other methods have
+/// defaults. [`main`](crate::main) makes a command of it, and a [`Runner`](crate::Runner) runs it
+/// from Rust.
+pub trait Study {
+    /// What marks its `results.json`, such as `Format::new("agreement results", 1)`.
+    const FORMAT: Format;
+
+    /// Whether it reads `--data`, which it finds in [`Lab::flags`]. If not, that flag is refused.
+    const READS_DATA: bool = false;
+
+    /// A struct with named fields, which is saved as `results.json`. The kit puts `kind`, `version`,
+    /// `settings` and `model` before them, so those names are taken. It should hold no times, so
+    /// that one seed gives one file.
+    type Results: Serialize + DeserializeOwned;
+
+    /// A struct of everything besides the data that decides the results. The kit adds the preset,
+    /// the model's name and the seed.
+    fn settings(&self) -> impl Serialize;
+
+    /// Does the work. Every shard must make the same calls of `lab` in the same order, so take all
+    /// random choices from the seed, and do not loop over a `HashMap`.
+    fn run(&self, lab: &Lab) -> Result<Self::Results>;
+
+    /// The page, with its tables and figures.
+    fn report(results: &Self::Results) -> Report;
+
+    /// Names its default output folder, `runs/NAME-N`. The default is the first word of the kind.
+    fn name(&self) -> &str {
+        Self::FORMAT.kind.split(' ').next().unwrap_or_default()
+    }
+
+    /// The user's files and folders that it reads, besides `--data` and `--model`. No output
+    /// replaces one of them.
+    fn inputs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The field `data` of its results, if it is known before the work. A folder with results from
+    /// other data is then refused at once.
+    fn data(&self) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
+    /// What a dry run prints. With `None`, the default, the kit prints the settings and calls
+    /// [`run`](Self::run) to see what it gives to [`Lab::map`], and does none of that work.
+    fn plan(&self, lab: &Lab) -> Result<Option<String>> {
+        let _ = lab;
+        Ok(None)
+    }
+
+    /// Its files besides `results.json` and the report's, such as a row for each item.
+    fn files(&self, results: &Self::Results) -> Result<Files> {
+        let _ = results;
+        Ok(Files::default())
+    }
+
+    /// What a run prints. The default is the report's paragraphs and tables.
+    fn summary(results: &Self::Results) -> String {
+        Self::report(results).text().into()
+    }
+
+    /// Several runs side by side. The default lists every value in their results.
+    fn compare(runs: &Compared<Self::Results>) -> Comparison {
+        runs.value_by_value()
+    }
+}
