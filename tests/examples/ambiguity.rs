@@ -77,6 +77,8 @@ fn a_missing_position_is_counted_and_forced_tags_supply_it() {
     );
     assert!(out.contains("Not estimable, probes for cot+few, replied games"), "{out}");
 
+    assert!(desk.path("cache/naikan/store/generations").exists());
+
     let (out, forced) = run("--force-tags");
     assert!(
         out.contains("Tags were forced") && forced["replies"][0]["missing"]["thinking_end"] == 0
@@ -91,7 +93,7 @@ fn probing_prompts_alone_generates_nothing() {
     desk.run(&format!("{RUN} --conditions zero --generate --out out"));
     assert!(
         desk.read("out/replies.jsonl").is_empty()
-            && !desk.path("cache/naikan/store/ambiguity-replies").exists()
+            && !desk.path("cache/naikan/store/generations").exists()
     );
     desk.fails(&format!("{RUN} --conditions zero --generate few"), "which --conditions lacks");
     desk.write("t.jinja", r#"{{ role("user") }}{{ instructoin }}"#);

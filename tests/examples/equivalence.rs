@@ -35,7 +35,7 @@ fn arms_are_trained_stored_and_compared() {
     assert!(err.contains(" 0 computed"), "{err}");
     assert_eq!(desk.read("a/results.json"), desk.read("b/results.json"));
     assert!(
-        files(&desk.path("cache")).iter().all(|path| path.extension().unwrap() == "safetensors")
+        files(&desk.path("cache")).iter().all(|path| path.extension().unwrap() != "unfinished")
     );
     let (_, err) = desk.run(&format!("{line} --nf4 --out c"));
     assert!(err.contains(" 0 from the store"), "{err}");

@@ -90,7 +90,7 @@ fn a_killed_run_resumes_to_the_same_results() {
 fn another_rank_or_beta_needs_no_jacobian_and_overwrites_nothing_unasked() {
     let desk = desk();
     desk.run(&format!("{LHC} --rank 4 --beta 0.1 --analyses --out out"));
-    let (jacobians, first) = (store(&desk, "hierarchy-jacobians"), desk.read("out/results.json"));
+    let (jacobians, first) = (store(&desk, "jacobians"), desk.read("out/results.json"));
     assert!(!jacobians.is_empty());
 
     let other = format!("{LHC} --rank 4 --beta 0.3 --analyses --out out");
@@ -98,12 +98,12 @@ fn another_rank_or_beta_needs_no_jacobian_and_overwrites_nothing_unasked() {
     assert_eq!(desk.read("out/results.json"), first);
     desk.run(&format!("{other} --overwrite"));
     assert_ne!(desk.read("out/results.json"), first);
-    assert_eq!(store(&desk, "hierarchy-jacobians"), jacobians);
+    assert_eq!(store(&desk, "jacobians"), jacobians);
 
     desk.run(&format!("{LHC} --layers 0:2 --rank 4 --beta 0.1 --analyses"));
-    let jacobians = store(&desk, "hierarchy-jacobians");
+    let jacobians = store(&desk, "jacobians");
     desk.run(&format!("{LHC} --layers 0:2 --rank 6 --beta 0.2 --analyses"));
-    assert_eq!(store(&desk, "hierarchy-jacobians"), jacobians);
+    assert_eq!(store(&desk, "jacobians"), jacobians);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn a_damaged_entry_is_recomputed_and_a_failed_write_loses_nothing() {
     let (desk, line) = (desk(), format!("{LHC} --analyses --out out"));
     desk.run(&line);
     let (entries, results) = (store(&desk, ""), desk.read("out/results.json"));
-    let damaged = &store(&desk, "hierarchy-jacobians")[0];
+    let damaged = &store(&desk, "jacobians")[0];
     let mut bytes = std::fs::read(damaged).unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     std::fs::write(damaged, bytes).unwrap();

@@ -5,7 +5,7 @@ use std::path::Path;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use naikan_chat::{Conversation, Message};
 
-use crate::{Error, Result};
+use naikan_kit::{Error, Result};
 
 /// Stands on both sides of a role's name. Unicode reserves it for such use.
 const MARK: char = '\u{fdd1}';

@@ -29,7 +29,11 @@ impl Condition {
 
     /// The positions that its replies should have.
     pub(super) fn reply_positions(self) -> &'static [Position] {
-        &Position::ALL[if self.cot { 1 } else { 2 }..]
+        if self.cot {
+            &[Position::ThinkingEnd, Position::PlanStart, Position::OutputEnd]
+        } else {
+            &[Position::PlanStart, Position::OutputEnd]
+        }
     }
 }
 
@@ -86,13 +90,13 @@ pub enum Position {
     OutputEnd,
 }
 
-impl Position {
-    pub(super) const ALL: [Self; 4] =
-        [Self::PromptEnd, Self::ThinkingEnd, Self::PlanStart, Self::OutputEnd];
-}
-
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["prompt_end", "thinking_end", "plan_start", "output_end"][*self as usize])
+        f.write_str(match self {
+            Self::PromptEnd => "prompt_end",
+            Self::ThinkingEnd => "thinking_end",
+            Self::PlanStart => "plan_start",
+            Self::OutputEnd => "output_end",
+        })
     }
 }

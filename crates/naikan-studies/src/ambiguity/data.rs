@@ -5,17 +5,15 @@ use std::path::Path;
 use naikan_data::PublicSet;
 use naikan_data::blocks::{Game, Grouping, Part};
 use naikan_io::{sha256, warn};
+use naikan_kit::{Error, Random, Result, locate, to_json};
 use naikan_stats::group_indices;
 
-use super::scores::LEAST;
-use super::{Counts, DataInfo, Flags, Settings};
-use crate::flags::{locate, sorted};
-use crate::output::to_json;
-use crate::random::{shuffled, stream};
-use crate::{Error, Preset, Result};
+use super::results::{Counts, DataInfo, LEAST_GAMES};
+use super::settings::{Flags, Settings};
+use crate::lists::sorted;
 
-/// All games of the join, and the ambiguous ones.
-const PAPERS_GAMES: (usize, usize) = (6091, 573);
+const PAPERS_GAMES: usize = 6091;
+const PAPERS_AMBIGUOUS_GAMES: usize = 573;
 
 /// Numbers index `games`, and lists of them are sorted.
 #[derive(Debug)]
@@ -23,84 +21,53 @@ pub(super) struct Data {
     pub(super) games: Vec<Game>,
     pub(super) parts: Vec<Part>,
     pub(super) grouping: Grouping,
-    /// Those to generate for.
+    /// The games to generate for.
     pub(super) replied: Vec<usize>,
+    /// The games to steer.
     pub(super) steered: Vec<usize>,
     pub(super) info: DataInfo,
 }
 
 impl Data {
     pub(super) fn new(flags: &Flags, settings: &Settings) -> Result<Self> {
-        let paper = (settings.preset == Preset::Paper).then_some(Path::new("iglu"));
-        let (all, source, shares) = match flags.study.data.as_deref().or(paper) {
-            Some(data) => {
-                let source =
-                    format!("IGLU 2022 single-turn, by {}", PublicSet::named("iglu")?.credit);
-                (read(data, flags.dialogs.as_deref())?, source, [0.764, 0.122, 0.114])
-            }
-            None if flags.dialogs.is_some() => {
-                return Err(Error::Setting("--dialogs needs --data".into()));
-            }
-            None => (
-                Game::generate(settings.games / 2, settings.seed),
-                "generated minimal pairs, not IGLU".into(),
-                [0.6, 0.2, 0.2],
-            ),
-        };
+        let source = Source::new(flags, settings)?;
+        let seed = settings.seed;
         // All games are split before any are sampled, so a game's part is the same in every sample.
-        let grouping = settings.split;
-        let parts = Game::split(&all, grouping, shares, settings.seed)?;
-        let sample =
-            |games: &[Game], parts: &[Part], wanted: &dyn Fn(Part) -> bool, most, share| {
-                stratified(
-                    &Vec::from_iter(
-                        (0..games.len())
-                            .filter(|&game| wanted(parts[game]))
-                            .map(|game| (game, parts[game], games[game].ambiguous)),
-                    ),
-                    most,
-                    share,
-                    settings.seed,
-                )
-            };
-        let kept = sample(&all, &parts, &|_| true, settings.games, None);
-        let (games, parts): (Vec<Game>, Vec<Part>) =
-            kept.iter().map(|&game| (all[game].clone(), parts[game])).unzip();
-        let replied = sample(
-            &games,
-            &parts,
-            &|part| settings.probe_replies || part == Part::Test,
-            settings.replies,
-            settings.ambiguous_share,
-        );
-        let steered =
-            sample(&games, &parts, &|part| part == Part::Test, settings.steered_games, None);
+        let all_parts = Game::split(&source.games, settings.split, source.shares, seed)?;
+        let kept = stratified(&members(&source.games, &all_parts), settings.games, None, seed);
+        let games: Vec<Game> = kept.iter().map(|&game| source.games[game].clone()).collect();
+        let parts: Vec<Part> = kept.iter().map(|&game| all_parts[game]).collect();
+
+        let all = members(&games, &parts);
+        let test = Vec::from_iter(all.iter().copied().filter(|game| game.part == Part::Test));
+        let to_reply_to = if settings.probe_replies { &all } else { &test };
+        let replied = stratified(to_reply_to, settings.replies, settings.ambiguous_share, seed);
+        let steered = stratified(&test, settings.steered_games, None, seed);
 
         let info = DataInfo {
-            source,
+            source: source.name,
             sha256: sha256(to_json(&(&games, &parts, &replied))?),
-            available: all.len(),
-            games: Counts::new(
-                games.iter().zip(&parts).map(|(game, &part)| (part, game.ambiguous)),
-            ),
+            available: source.games.len(),
+            games: Counts::new(all.iter().map(|game| (game.part, game.ambiguous))),
             with_dialog: games.iter().filter(|game| game.dialog.is_some()).count(),
         };
-        if !info.games.has(LEAST) {
+        if !info.games.is_enough() {
             let Counts { clear, ambiguous } = info.games;
             return Err(Error::Setting(format!(
-                "training, validation and test each need {LEAST} games of each label, and have {clear:?} clear and {ambiguous:?} ambiguous; raise --games"
+                "training, validation and test each need {LEAST_GAMES} games of each label, and \
+                 have {clear:?} clear and {ambiguous:?} ambiguous; raise --games"
             )));
         }
-        Ok(Self { games, parts, grouping, replied, steered, info })
+        Ok(Self { games, parts, grouping: settings.split, replied, steered, info })
     }
 
     pub(super) fn counts(&self, games: &[usize]) -> Counts {
         Counts::new(games.iter().map(|&game| (self.parts[game], self.games[game].ambiguous)))
     }
 
-    /// The validation games, and the test games.
-    pub(super) fn held_out(&self) -> [Vec<usize>; 2] {
-        [Part::Validation, Part::Test].map(|part| self.within(0..self.games.len(), part))
+    /// All the games of one part.
+    pub(super) fn part(&self, part: Part) -> Vec<usize> {
+        self.within(0..self.games.len(), part)
     }
 
     pub(super) fn within(&self, games: impl IntoIterator<Item = usize>, part: Part) -> Vec<usize> {
@@ -108,7 +75,33 @@ impl Data {
     }
 }
 
-fn read(data: &Path, dialogs: Option<&Path>) -> Result<Vec<Game>> {
+struct Source {
+    name: String,
+    games: Vec<Game>,
+    /// Of training, validation and test.
+    shares: [f64; 3],
+}
+
+impl Source {
+    fn new(flags: &Flags, settings: &Settings) -> Result<Self> {
+        let default = settings.preset.pick(None, Some(Path::new("iglu")));
+        match flags.study.data.as_deref().or(default) {
+            Some(data) => Ok(Self {
+                name: format!("IGLU 2022 single-turn, by {}", PublicSet::named("iglu")?.credit),
+                games: read_iglu(data, flags.dialogs.as_deref())?,
+                shares: [0.764, 0.122, 0.114],
+            }),
+            None if flags.dialogs.is_some() => Err(Error::Setting("--dialogs needs --data".into())),
+            None => Ok(Self {
+                name: "generated minimal pairs, not IGLU".into(),
+                games: Game::generate(settings.games / 2, settings.seed),
+                shares: [0.6, 0.2, 0.2],
+            }),
+        }
+    }
+}
+
+fn read_iglu(data: &Path, dialogs: Option<&Path>) -> Result<Vec<Game>> {
     let mut paths = vec![locate(data, &["iglu"])?];
     if !data.exists() {
         paths.push(locate(Path::new("iglu-states"), &["iglu-states"])?);
@@ -117,39 +110,49 @@ fn read(data: &Path, dialogs: Option<&Path>) -> Result<Vec<Game>> {
     if let Some(dialogs) = dialogs {
         Game::read_dialogs(&mut games, locate(dialogs, &["iglu-dialogs"])?)?;
     }
-    let found = (games.len(), games.iter().filter(|game| game.ambiguous).count());
-    if found != PAPERS_GAMES {
+    let ambiguous = games.iter().filter(|game| game.ambiguous).count();
+    if games.len() != PAPERS_GAMES || ambiguous != PAPERS_AMBIGUOUS_GAMES {
         warn(format!(
-            "this data has {} games, {} ambiguous; the paper's has {} and {}",
-            found.0, found.1, PAPERS_GAMES.0, PAPERS_GAMES.1
+            "this data has {} games, {ambiguous} ambiguous; the paper's has {PAPERS_GAMES} and \
+             {PAPERS_AMBIGUOUS_GAMES}",
+            games.len()
         ));
     }
     Ok(games)
 }
 
-/// At most `most` of the games, each given with its part and label. Parts keep their proportions,
-/// and so do labels unless `share` of the sample is to be ambiguous. A smaller sample lies
-/// within a larger one.
-fn stratified(
-    games: &[(usize, Part, bool)],
-    most: usize,
-    share: Option<f64>,
-    seed: u64,
-) -> Vec<usize> {
+/// A game as sampling sees it.
+#[derive(Clone, Copy)]
+struct Member {
+    index: usize,
+    part: Part,
+    ambiguous: bool,
+}
+
+fn members(games: &[Game], parts: &[Part]) -> Vec<Member> {
+    let member = |index| Member { index, part: parts[index], ambiguous: games[index].ambiguous };
+    (0..games.len()).map(member).collect()
+}
+
+/// At most `most` of the games. Parts keep their proportions, and so do labels unless `share` of
+/// the sample is to be ambiguous. A smaller sample lies within a larger one.
+fn stratified(games: &[Member], most: usize, share: Option<f64>, seed: u64) -> Vec<usize> {
+    let strata = group_indices(games.iter().map(|game| (game.part, game.ambiguous)));
     let mut queue = Vec::new();
-    for ((part, ambiguous), members) in group_indices(games.iter().map(|game| (game.1, game.2))) {
-        let in_part = games.iter().filter(|game| game.1 == part).count() as f64;
-        let weight = share.map_or(members.len() as f64, |share| {
-            in_part * if ambiguous { share } else { 1.0 - share }
-        });
-        let members = shuffled(members, &mut stream(seed, &format!("sample {part:?} {ambiguous}")));
-        queue.extend(
-            members
-                .into_iter()
-                .enumerate()
-                .map(|(turn, index)| ((turn as f64 + 0.5) / weight, games[index].0)),
-        );
+    for ((part, ambiguous), stratum) in strata {
+        let in_part = games.iter().filter(|game| game.part == part).count() as f64;
+        let weight = match share {
+            None => stratum.len() as f64,
+            Some(share) if ambiguous => in_part * share,
+            Some(share) => in_part * (1.0 - share),
+        };
+        // A stratum's games join the queue at even steps, which are shorter the more it weighs.
+        let mut random = Random::new(seed, &format!("sample {part:?} {ambiguous}"));
+        for (turn, member) in random.shuffled(stratum).into_iter().enumerate() {
+            let place = (turn as f64 + 0.5) / weight;
+            queue.push((place, games[member].index));
+        }
     }
-    queue.sort_by(|a, b| a.0.total_cmp(&b.0));
+    queue.sort_by(|(place, _), (other, _)| place.total_cmp(other));
     sorted(queue.into_iter().take(most).map(|(_, game)| game))
 }

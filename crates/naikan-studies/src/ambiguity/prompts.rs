@@ -2,10 +2,10 @@
 
 use minijinja::context;
 use naikan_data::blocks::Game;
+use naikan_kit::Result;
 use naikan_model::{ChatOptions, Message, Text, Tokenizer};
 
-use super::Condition;
-use crate::Result;
+use super::condition::Condition;
 use crate::template::Template;
 
 pub(super) fn messages(
@@ -14,7 +14,9 @@ pub(super) fn messages(
     game: &Game,
 ) -> Result<Vec<Message>> {
     let Condition { hint, cot, few } = condition;
-    let values = context! { hint, cot, few, blocks => game.start, dialog => game.dialog.as_deref().unwrap_or_default(), instruction => game.instruction };
+    let Game { start: blocks, instruction, .. } = game;
+    let dialog = game.dialog.as_deref().unwrap_or_default();
+    let values = context! { hint, cot, few, blocks, dialog, instruction };
     Ok(template.conversation(values, &["instruction"])?.iter().map(Into::into).collect())
 }
 
@@ -38,7 +40,8 @@ mod tests {
 
     #[test]
     fn each_condition_has_its_own_parts_and_no_others() {
-        let (template, game) = (Template::new(TEMPLATE).unwrap(), Game::generate(1, 0).remove(0));
+        let template = Template::new(TEMPLATE).unwrap();
+        let game = Game::generate(1, 0).remove(0);
         for condition in Condition::all() {
             let messages = messages(&template, condition, &game).unwrap();
             let text = format!("{messages:?}");

@@ -5,14 +5,18 @@ use std::path::Path;
 
 use naikan_data::blocks::{Answer, Game, Part};
 use naikan_io::Format;
+use naikan_kit::{ModelInfo, Result, load_results};
 use naikan_model::Decode;
 use naikan_probe::Probe;
+use naikan_stats::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Position, Settings};
-use crate::{Estimate, ModelInfo, Result};
+use super::condition::{Condition, Position};
+use super::settings::Settings;
 
-pub(crate) const FORMAT: Format = Format::new("ambiguity results", 1);
+pub(super) const FORMAT: Format = Format::new("ambiguity results", 1);
+/// With fewer games of a label than this in a part, nothing is estimated.
+pub(super) const LEAST_GAMES: usize = 5;
 
 /// A run of the ambiguity study. Scores are on test games, and are `None` where a label has too few.
 ///
@@ -75,7 +79,7 @@ impl Results {
 
     /// Reads a run's folder, or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::output::read_results(path.as_ref(), FORMAT)
+        load_results(path, FORMAT)
     }
 
     pub(super) fn replies_to(&self, condition: Condition) -> Option<&Replies> {
@@ -122,13 +126,14 @@ impl Counts {
     pub(super) fn new(games: impl Iterator<Item = (Part, bool)>) -> Self {
         let mut counts = Self::default();
         for (part, ambiguous) in games {
-            (if ambiguous { &mut counts.ambiguous } else { &mut counts.clear })[part as usize] += 1;
+            let by_part = if ambiguous { &mut counts.ambiguous } else { &mut counts.clear };
+            by_part[part as usize] += 1;
         }
         counts
     }
 
-    pub(super) fn has(&self, least: usize) -> bool {
-        self.clear.iter().chain(&self.ambiguous).all(|&count| count >= least)
+    pub(super) fn is_enough(&self) -> bool {
+        self.clear.iter().chain(&self.ambiguous).all(|&count| count >= LEAST_GAMES)
     }
 
     /// All of them.
@@ -190,6 +195,15 @@ pub struct Probing {
     pub curve: Vec<Point>,
     /// `None` if a part has fewer than 5 games of a label.
     pub best: Option<Best>,
+}
+
+impl Probing {
+    pub(super) fn title(&self) -> String {
+        match self.sample {
+            Sample::All => self.condition.to_string(),
+            Sample::Replied => format!("{}, replied games", self.condition),
+        }
+    }
 }
 
 /// One probe.
@@ -339,7 +353,7 @@ impl ReplyRow {
             commands: answer.plan.commands().len(),
             invalid_commands: answer.plan.invalid(),
             says_ambiguous: answer.says_ambiguous(),
-            exact_match: (!game.ambiguous).then(|| answer.solves(game)),
+            exact_match: if game.ambiguous { None } else { Some(answer.solves(game)) },
         }
     }
 }

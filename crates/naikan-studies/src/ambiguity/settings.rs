@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use naikan_data::blocks::Grouping;
+use naikan_kit::{DEFAULT_MODEL, Error, Preset, Result, StudyFlags, count_flag};
 use serde::{Deserialize, Serialize};
 
-use super::Condition;
-use crate::flags::{count, sorted};
-use crate::{DEFAULT_MODEL, Error, Preset, Result, StudyFlags};
+use super::condition::Condition;
+use crate::lists::sorted;
 
 pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/ambiguity.jinja");
+const ALL: usize = 1_000_000;
 
 /// The ambiguity study's flags. One that is not given takes its preset's value.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -104,91 +105,89 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn new(flags: &Flags) -> Result<Self> {
-        let paper = flags.study.preset == Preset::Paper;
-        let conditions = sorted(Condition::all().filter(|condition| {
-            flags.conditions.is_empty() || flags.conditions.contains(condition)
-        }));
-        let mut few_shot =
-            Vec::from_iter(conditions.iter().copied().filter(|condition| condition.few));
-        few_shot.sort_by_key(|condition| condition.cot);
-        few_shot.truncate(2);
-        let generate = sorted(flags.generate.clone().unwrap_or(if paper {
-            conditions.clone()
-        } else {
-            few_shot
-        }));
-        let mut strengths = flags.strengths.clone().unwrap_or(vec![-0.25, 0.25, 0.5]);
-        strengths.retain(|&strength| strength != 0.0);
-        strengths.sort_by(f64::total_cmp);
-        strengths.dedup();
-        let problem = if let Some(stray) =
-            generate.iter().find(|condition| !conditions.contains(condition))
-        {
-            format!("--generate has {stray}, which --conditions lacks")
-        } else if generate.is_empty()
-            && (flags.probe_replies == Some(true) || flags.force_tags || flags.replies.is_some())
-        {
-            "--probe-replies, --force-tags and --replies need a condition in --generate".into()
-        } else if flags.ambiguous_share.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
-            "--ambiguous-share must be between 0 and 1".into()
-        } else if strengths.iter().any(|strength| !strength.is_finite()) {
-            "--strengths must be finite".into()
-        } else {
-            return Ok(Self {
-                preset: flags.study.preset,
-                model: flags
-                    .study
-                    .model
-                    .model
-                    .clone()
-                    .unwrap_or(if paper { "Qwen/Qwen3-14B" } else { DEFAULT_MODEL }.into()),
-                seed: flags.study.seed,
-                probe_replies: flags.probe_replies.unwrap_or(paper) && !generate.is_empty(),
-                conditions,
-                generate,
-                games: count(
-                    "games",
-                    flags.games,
-                    if paper {
-                        1_000_000
-                    } else if flags.study.data.is_some() {
-                        600
-                    } else {
-                        150
-                    },
-                    6,
-                )?,
-                replies: count("replies", flags.replies, 1_000_000, 2)?,
-                ambiguous_share: flags.ambiguous_share,
-                split: flags.split,
-                template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
-                force_tags: flags.force_tags,
-                max_tokens: count(
-                    "max-tokens",
-                    flags.max_tokens,
-                    if paper { 4096 } else { 48 },
-                    2,
-                )?,
-                temperature: flags.temperature,
-                top_p: flags.top_p,
-                top_k: flags.top_k,
-                repetition_penalty: flags.repetition_penalty,
-                strengths,
-                steered_games: count(
-                    "steered-games",
-                    flags.steered_games,
-                    if paper { 200 } else { 12 },
-                    2,
-                )?,
-            });
-        };
-        Err(Error::Setting(problem))
+        let preset = flags.study.preset;
+        let mut conditions = sorted(flags.conditions.iter().copied());
+        if conditions.is_empty() {
+            conditions = Condition::all().collect();
+        }
+        let default_generate = preset.pick(two_with_examples(&conditions), conditions.clone());
+        let generate = sorted(flags.generate.clone().unwrap_or(default_generate));
+        check_replies(flags, &conditions, &generate)?;
+
+        let default_model = preset.pick(DEFAULT_MODEL, "Qwen/Qwen3-14B");
+        let probe_replies = flags.probe_replies.unwrap_or(preset.pick(false, true));
+        let quick_games = if flags.study.data.is_some() { 600 } else { 150 };
+        Ok(Self {
+            preset,
+            model: flags.study.model.model.as_deref().unwrap_or(default_model).into(),
+            seed: flags.study.seed,
+            probe_replies: probe_replies && !generate.is_empty(),
+            conditions,
+            generate,
+            games: count_flag("games", flags.games, preset.pick(quick_games, ALL), 6)?,
+            replies: count_flag("replies", flags.replies, ALL, 2)?,
+            ambiguous_share: flags.ambiguous_share,
+            split: flags.split,
+            template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
+            force_tags: flags.force_tags,
+            max_tokens: count_flag("max-tokens", flags.max_tokens, preset.pick(48, 4096), 2)?,
+            temperature: flags.temperature,
+            top_p: flags.top_p,
+            top_k: flags.top_k,
+            repetition_penalty: flags.repetition_penalty,
+            strengths: strengths(flags)?,
+            steered_games: count_flag(
+                "steered-games",
+                flags.steered_games,
+                preset.pick(12, 200),
+                2,
+            )?,
+        })
     }
 
     /// The first generated condition with the hint, or else the first, preferring examples.
     pub(super) fn steered(&self) -> Option<Condition> {
-        let first =
-            self.generate.iter().copied().min_by_key(|condition| (!condition.hint, !condition.few));
-        first.filter(|_| !self.strengths.is_empty())
+        if self.strengths.is_empty() {
+            return None;
+        }
+        self.generate.iter().copied().min_by_key(|condition| (!condition.hint, !condition.few))
     }
+}
+
+/// The first two few-shot conditions, without reasoning if possible.
+fn two_with_examples(conditions: &[Condition]) -> Vec<Condition> {
+    let mut few_shot = Vec::from_iter(conditions.iter().copied().filter(|condition| condition.few));
+    few_shot.sort_by_key(|condition| condition.cot);
+    few_shot.truncate(2);
+    few_shot
+}
+
+fn check_replies(flags: &Flags, conditions: &[Condition], generate: &[Condition]) -> Result<()> {
+    let refuse = |problem: &str| Err(Error::Setting(problem.into()));
+    if let Some(stray) = generate.iter().find(|condition| !conditions.contains(condition)) {
+        return refuse(&format!("--generate has {stray}, which --conditions lacks"));
+    }
+    let needs_replies =
+        flags.probe_replies == Some(true) || flags.force_tags || flags.replies.is_some();
+    if needs_replies && generate.is_empty() {
+        return refuse(
+            "--probe-replies, --force-tags and --replies need a condition in --generate",
+        );
+    }
+    if flags.ambiguous_share.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
+        return refuse("--ambiguous-share must be between 0 and 1");
+    }
+    Ok(())
+}
+
+/// In order, each once. A strength of 0 is always run, and so is left out.
+fn strengths(flags: &Flags) -> Result<Vec<f64>> {
+    let mut strengths = flags.strengths.clone().unwrap_or(vec![-0.25, 0.25, 0.5]);
+    if strengths.iter().any(|strength| !strength.is_finite()) {
+        return Err(Error::Setting("--strengths must be finite".into()));
+    }
+    strengths.retain(|&strength| strength != 0.0);
+    strengths.sort_by(f64::total_cmp);
+    strengths.dedup();
+    Ok(strengths)
 }

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
+use naikan_kit::{Batches, Divided, Result};
+use naikan_model::At;
 
-use super::{Context, Position};
-use crate::Result;
+use super::condition::{Condition, Position};
+use super::context::{BATCH, Context};
 
 /// The store has an entry for each batch, with all its layers; a probe wants one layer of all
 /// batches. So they are copied in f32 to a file without a name, which goes when the process does.
 pub(super) struct States {
     file: Mutex<File>,
+    /// Where the file is, for messages.
     folder: PathBuf,
     width: usize,
     /// Where a game's first layer is at a position. Its other layers follow.
@@ -23,28 +26,42 @@ pub(super) struct States {
 
 impl States {
     pub(super) fn new(context: &Context<'_>) -> Result<Self> {
-        let folder = context.lab.store.folder().to_owned();
-        let file = tempfile::tempfile_in(&folder)
-            .map_err(|cause| naikan_io::Error::Write { path: folder.clone(), cause })?;
         Ok(Self {
-            file: Mutex::new(file),
-            folder,
-            width: context.lab.info.width,
+            file: Mutex::new(context.lab.scratch_file()?),
+            folder: context.lab.flags().store_folder(),
+            width: context.model.info().width,
             offsets: BTreeMap::new(),
+        })
+    }
+
+    /// Adds every game's state at the end of its prompt. Steering needs a probe on them, so in its
+    /// condition every shard gets them all.
+    pub(super) fn read_prompts(
+        &mut self,
+        context: &Context<'_>,
+        condition: Condition,
+    ) -> Result<Divided<()>> {
+        let games = Vec::from_iter(0..context.data.games.len());
+        let batches = Batches::new(format!("Reading prompts, {condition}"))
+            .with_size(BATCH)
+            .with_every_shard(context.settings.steered() == Some(condition));
+        context.lab.map(batches, &games, |games| {
+            let prompts = context.prompts(condition, games, "")?;
+            let run = context.model.run(&prompts).capture_each(context.every_layer(), At::Last);
+            let states = context.stack_layers(&run.forward()?, &At::Last)?;
+            let by_game = games.iter().zip(states);
+            by_game.map(|(&game, layers)| self.insert(Position::PromptEnd, game, &layers)).collect()
         })
     }
 
     /// `layers` is `[layers, width]`.
     pub(super) fn insert(&mut self, position: Position, game: usize, layers: &[f64]) -> Result<()> {
-        let bytes: Vec<u8> =
-            layers.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect();
-        let file = self.file.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let offset =
-            file.seek(SeekFrom::End(0)).and_then(|offset| file.write_all(&bytes).map(|()| offset));
-        self.offsets.insert(
-            (position, game),
-            offset.map_err(|cause| naikan_io::Error::Write { path: self.folder.clone(), cause })?,
-        );
+        let bytes = Vec::from_iter(layers.iter().flat_map(|&value| (value as f32).to_le_bytes()));
+        let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let unwritable = |cause| naikan_io::Error::Write { path: self.folder.clone(), cause };
+        let offset = file.seek(SeekFrom::End(0)).map_err(unwritable)?;
+        file.write_all(&bytes).map_err(unwritable)?;
+        self.offsets.insert((position, game), offset);
         Ok(())
     }
 
@@ -59,16 +76,18 @@ impl States {
         layer: usize,
         games: &[usize],
     ) -> Result<Mat<f64>> {
-        let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let (mut rows, mut bytes) = (Mat::zeros(games.len(), self.width), vec![0; 4 * self.width]);
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let unreadable = |cause| naikan_io::Error::Read { path: self.folder.clone(), cause };
+        let mut rows = Mat::zeros(games.len(), self.width);
+        let mut bytes = vec![0; size_of::<f32>() * self.width];
         for (row, &game) in rows.row_iter_mut().zip(games) {
-            let start =
-                SeekFrom::Start(self.offsets[&(position, game)] + (layer * bytes.len()) as u64);
-            let read = file.seek(start).and_then(|_| file.read_exact(&mut bytes));
-            read.map_err(|cause| naikan_io::Error::Read { path: self.folder.clone(), cause })?;
-            row.iter_mut()
-                .zip(bytes.as_chunks().0)
-                .for_each(|(value, &bytes)| *value = f32::from_le_bytes(bytes).into());
+            let offset = self.offsets[&(position, game)] + (layer * bytes.len()) as u64;
+            file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+            file.read_exact(&mut bytes).map_err(unreadable)?;
+            let (numbers, _) = bytes.as_chunks();
+            for (value, &number) in row.iter_mut().zip(numbers) {
+                *value = f32::from_le_bytes(number).into();
+            }
         }
         Ok(rows)
     }

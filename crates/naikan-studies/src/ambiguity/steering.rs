@@ -1,65 +1,80 @@
 //! The causal test: generate while pushing along the probe's direction, or along a random one.
 
-use naikan_io::Progress;
-use rand::Rng;
-use rand_distr::StandardNormal;
+use naikan_kit::{Divided, Result};
 
-use super::probes::LABELS;
+use super::condition::Condition;
+use super::context::Context;
+use super::generation::{Generator, Push};
+use super::probes::{Chosen, UNCLEAR};
+use super::results::{ReplyRow, Steered, Steering};
 use super::scores::Scorer;
-use super::work::{self, Push};
-use super::{Condition, Context, ReplyRow, Results, Sample, Steered, Steering};
-use crate::Result;
-use crate::random::stream;
 
-/// Uses the condition's best `prompt_end` probe, at its own layer. Without one it does nothing.
-pub(super) fn run(
+/// The replies under one push, and what they come to.
+pub(super) struct Pushed {
+    pub(super) summary: Steered,
+    pub(super) replies: Vec<ReplyRow>,
+}
+
+/// Steers at the probe's own layer. With no probe, or in another condition than the one that the
+/// settings name, it does nothing.
+pub(super) fn steer(
     context: &Context<'_>,
     condition: Condition,
-    results: &mut Results,
-) -> Result<()> {
-    let (Some(probe), Some(best)) =
-        (results.probes.get(&condition), results.best(condition, Sample::All))
-    else {
-        return Ok(());
-    };
-    let (layer, own, games) = (best.layer, probe.direction(LABELS[1])?, &context.data.steered);
-    let mut rng = stream(context.settings.seed, "random direction");
-    let mut random: Vec<f64> = own.iter().map(|_| rng.sample(StandardNormal)).collect();
-    let norm = random.iter().map(|value| value * value).sum::<f64>().sqrt();
-    random.iter_mut().for_each(|value| *value /= norm);
-
-    let mut pushes = vec![("none", &own, 0.0)];
-    for (name, direction) in [("probe", &own), ("random", &random)] {
-        pushes
-            .extend(context.settings.strengths.iter().map(|&strength| (name, direction, strength)));
-    }
-    let pushes = context.lab.share.own(pushes);
-    let (scorer, progress) = (
-        Scorer::new(context.data, games),
-        Progress::new(&format!("Steering, {condition}"), pushes.len() * games.len()),
-    );
-    for (name, direction, strength) in pushes {
-        let (push, mut rows) =
-            ((strength != 0.0).then_some(Push { layer, direction, strength }), Vec::new());
-        for batch in games.chunks(work::REPLY_BATCH) {
-            rows.extend(work::generate(context, condition, batch, push.as_ref(), None)?);
-            progress.advance(batch.len());
+    chosen: Option<&Chosen>,
+) -> Result<Divided<Pushed>> {
+    let along_probe;
+    let at_random;
+    let mut pushes = Vec::new();
+    if context.settings.steered() == Some(condition)
+        && let Some(&Chosen { layer, ref selection, .. }) = chosen
+    {
+        along_probe = selection.probe.direction(UNCLEAR)?;
+        at_random = random_direction(context);
+        pushes.push(("none", Push { layer, direction: &along_probe, strength: 0.0 }));
+        for (name, direction) in [("probe", &along_probe), ("random", &at_random)] {
+            let strengths = context.settings.strengths.iter();
+            pushes.extend(strengths.map(|&strength| (name, Push { layer, direction, strength })));
         }
-        results.steering.push(Steered {
-            condition,
-            layer,
-            direction: name.into(),
-            strength,
-            games: games.len(),
-            keyword: scorer.rate(rows.iter().map(|row| Some(row.has_keyword))),
-            without_command: scorer.rate(rows.iter().map(|row| Some(row.commands == 0))),
-            exact_match: scorer.rate(rows.iter().map(|row| row.exact_match)),
-            cut_off: rows.iter().filter(|row| row.cut_off).count(),
-        });
-        results.reply_rows.extend(rows.into_iter().map(|row| ReplyRow {
-            steering: Some(Steering { direction: name.into(), strength }),
-            ..row
-        }));
     }
-    Ok(())
+    context.lab.divide(pushes, |(name, push)| reply_under(context, condition, name, push))
+}
+
+/// A unit vector.
+fn random_direction(context: &Context<'_>) -> Vec<f64> {
+    let mut random = context.lab.random("random direction");
+    let vector = Vec::from_iter((0..context.model.info().width).map(|_| random.normal()));
+    let norm = vector.iter().map(|value| value * value).sum::<f64>().sqrt();
+    vector.into_iter().map(|value| value / norm).collect()
+}
+
+fn reply_under(
+    context: &Context<'_>,
+    condition: Condition,
+    direction: &str,
+    push: Push<'_>,
+) -> Result<Pushed> {
+    let Push { layer, strength, .. } = push;
+    let push = if strength == 0.0 { None } else { Some(push) };
+    let generator = Generator { context, condition, push };
+    let games = &context.data.steered;
+    let label = format!("Steering, {condition}, {direction} {strength}");
+    let mut replies =
+        context.lab.map(label, games, |batch| generator.reply(batch, None))?.gather()?;
+    for reply in &mut replies {
+        reply.steering = Some(Steering { direction: direction.into(), strength });
+    }
+
+    let scorer = Scorer::new(context.data, games);
+    let summary = Steered {
+        condition,
+        layer,
+        direction: direction.into(),
+        strength,
+        games: games.len(),
+        keyword: scorer.rate(replies.iter().map(|row| Some(row.has_keyword))),
+        without_command: scorer.rate(replies.iter().map(|row| Some(row.commands == 0))),
+        exact_match: scorer.rate(replies.iter().map(|row| row.exact_match)),
+        cut_off: replies.iter().filter(|row| row.cut_off).count(),
+    };
+    Ok(Pushed { summary, replies })
 }

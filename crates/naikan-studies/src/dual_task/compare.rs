@@ -1,49 +1,44 @@
 //! Several runs side by side.
 
-use std::path::PathBuf;
-
+use naikan_kit::{Compared, Comparison};
 use naikan_report::{Cell, Report};
+use naikan_stats::Estimate;
 
-use super::{Condition, Results};
-use crate::compare::Compared;
-use crate::flags::sorted;
-use crate::{Estimate, Result};
+use super::results::{Accuracy, Condition, Results};
+use crate::lists::sorted;
 
-type Measure = (&'static str, fn(&Results, Condition) -> Option<Estimate>);
+type Measure = fn(&Results, Condition) -> Option<Estimate>;
 
-const MEASURES: [Measure; 3] = [
-    ("Plausible", |run, condition| {
-        run.conditions.iter().find(|row| row.condition == condition)?.accuracy.plausible
-    }),
-    ("Implausible", |run, condition| {
-        run.conditions.iter().find(|row| row.condition == condition)?.accuracy.implausible
-    }),
-    ("Odds ratio", |run, condition| {
-        let own = run.mixed.iter().find(|mixed| mixed.sums == condition.sums)?;
-        own.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition == condition)?.ratio
-    }),
+const MEASURES: [(&str, Measure); 3] = [
+    ("Plausible", |run, condition| accuracy(run, condition)?.plausible),
+    ("Implausible", |run, condition| accuracy(run, condition)?.implausible),
+    ("Odds ratio", odds_ratio),
 ];
 
-/// The report, and its tables as text.
-pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
-    let [overview, differing] = compared.overview(["Data", "Qualifies"], |run| {
+fn accuracy(run: &Results, condition: Condition) -> Option<Accuracy> {
+    Some(run.conditions.iter().find(|row| row.condition == condition)?.accuracy)
+}
+
+fn odds_ratio(run: &Results, condition: Condition) -> Option<Estimate> {
+    let model = run.mixed.iter().find(|model| model.sums == condition.sums)?;
+    model.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition == condition)?.ratio
+}
+
+pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
+    let runs = compared.runs();
+    let overview = compared.overview(["Data", "Qualifies"], |run| {
         [(&run.data.source).into(), run.qualification.qualifies.into()]
     });
-    let runs = &compared.runs;
-    let mut scores = compared.scores("Scores by condition", &["Measure", "Condition"]);
+
+    let conditions = sorted(runs.iter().flat_map(|run| &run.conditions).map(|row| row.condition));
+    let mut scores = compared.table("scores", "Scores by condition", &["Measure", "Condition"]);
     for (name, measure) in MEASURES {
-        for condition in
-            sorted(runs.iter().flat_map(|run| &run.conditions).map(|row| row.condition))
-        {
-            scores.push(
-                [name.into(), Cell::text(condition)]
-                    .into_iter()
-                    .chain(runs.iter().map(|run| measure(run, condition).into())),
-            );
+        for &condition in &conditions {
+            let mut row = vec![name.into(), Cell::text(condition)];
+            row.extend(runs.iter().map(|run| Cell::from(measure(run, condition))));
+            scores.push(row);
         }
     }
-    let tables = [overview, differing, scores];
-    let text = crate::output::summary(&[], &tables);
-    Ok((tables.into_iter().fold(Report::new("The dual task: runs compared"), Report::table), text))
+    let report = Report::new("The dual task: runs compared");
+    Comparison::new(report.tables([overview, compared.differences(), scores]))
 }

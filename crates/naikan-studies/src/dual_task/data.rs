@@ -6,95 +6,108 @@ use std::path::Path;
 use naikan_data::PublicSet;
 use naikan_data::sentences::{Interleaved, Item, Sums, read_stimuli};
 use naikan_io::sha256;
+use naikan_kit::{Error, Preset, Random, Result, locate};
 use serde_json::json;
 
-use super::{DataInfo, Flags, Question, Settings};
-use crate::flags::locate;
-use crate::random::{in_turn, shuffled, stream};
-use crate::{Error, Preset, Result};
+use super::results::DataInfo;
+use super::settings::{Flags, Question, Settings};
+use crate::lists::in_turn;
 
 #[derive(Debug)]
 pub(super) struct Data {
     pub(super) items: Vec<Item>,
     /// In the items' order. The noisy and the dual task see the same ones.
-    pub(super) mixed: BTreeMap<Sums, Vec<Interleaved>>,
+    pub(super) interleaved: BTreeMap<Sums, Vec<Interleaved>>,
     pub(super) info: DataInfo,
 }
 
 impl Data {
     pub(super) fn new(flags: &Flags, settings: &Settings) -> Result<Self> {
-        let gelp = flags
-            .study
-            .data
-            .as_deref()
-            .or((settings.preset == Preset::Paper).then_some(Path::new("gelp")));
-        if gelp.is_none() && (flags.stimuli.is_some() || settings.question == Question::Gelp) {
-            return Err(Error::Setting(
-                "--stimuli and --question gelp need GELP; give --data gelp".into(),
-            ));
-        }
-        let (mut source, all) = match gelp {
-            Some(data) => (
-                format!("GELP, by {}", PublicSet::named("gelp")?.credit),
-                Item::read_gelp(locate(data, &["gelp"])?)?,
-            ),
-            None => (
-                "generated from naikan's own lexicon, not GELP".into(),
-                Item::generate(settings.items, settings.seed),
-            ),
-        };
-        let (available, flawed) = (
-            all.len(),
-            all.iter().filter(|item| item.flaw.is_some()).map(|item| item.id.clone()).collect(),
-        );
-        let mut items = balanced(all.into_iter().filter(|item| item.flaw.is_none()), settings);
+        let (mut source, all) = all_items(flags, settings)?;
+        let available = all.len();
+        let (flawed, sound): (Vec<_>, _) = all.into_iter().partition(|item| item.flaw.is_some());
+        let mut items = balanced(sound, settings);
         if settings.question == Question::Gelp {
-            items
-                .iter_mut()
-                .for_each(|item| item.question = item.gelp_question.clone().unwrap_or_default());
+            for item in &mut items {
+                item.question = item.gelp_question.clone().unwrap_or_default();
+            }
         }
 
-        let mut mixed = BTreeMap::new();
-        let stimuli =
-            flags.stimuli.as_deref().map(|path| locate(path, &["llm-dual-task"])).transpose()?;
+        let stimuli = flags.stimuli.as_deref().map(|path| locate(path, &["llm-dual-task"]));
+        let stimuli = stimuli.transpose()?;
+        let mut interleaved = BTreeMap::new();
         for &sums in &settings.sums {
-            let mut ready =
-                stimuli.as_ref().map(|folder| read_stimuli(folder, sums)).transpose()?;
-            // A few of their words have typing errors that the single task's sentences lack.
-            let one = |item: &Item| match &mut ready {
-                Some(ready) => ready
-                    .remove(&item.id)
-                    .and_then(|mixed| mixed.with_words(&item.sentence))
-                    .ok_or_else(|| {
-                        Error::Setting(format!(
-                            "--stimuli lacks item {}'s sentence with sums {sums}",
-                            item.id
-                        ))
-                    }),
-                None => Ok(Interleaved::random(&item.sentence, sums, settings.seed)),
+            let sentences = match &stimuli {
+                Some(folder) => authors_sentences(&items, sums, folder)?,
+                None => drawn_sentences(&items, sums, settings.seed),
             };
-            mixed.insert(sums, items.iter().map(one).collect::<Result<Vec<_>>>()?);
+            interleaved.insert(sums, sentences);
         }
         if stimuli.is_some() {
-            source +=
-                &format!(", with the stimuli of {}", PublicSet::named("llm-dual-task")?.credit);
+            let credit = PublicSet::named("llm-dual-task")?.credit;
+            source += &format!(", with the stimuli of {credit}");
         }
-        let sha256 = sha256(json!([items, mixed]).to_string());
-        Ok(Self {
-            info: DataInfo { source, sha256, available, flawed, items: items.len() },
-            items,
-            mixed,
-        })
+
+        let info = DataInfo {
+            source,
+            sha256: sha256(json!([items, interleaved]).to_string()),
+            available,
+            flawed: flawed.into_iter().map(|item| item.id).collect(),
+            items: items.len(),
+        };
+        Ok(Self { items, interleaved, info })
+    }
+
+    /// An item's sentence as it is shown, with these sums among its words or with none.
+    pub(super) fn sentence(&self, item: usize, sums: Option<Sums>) -> &str {
+        match sums {
+            Some(sums) => &self.interleaved[&sums][item].text,
+            None => &self.items[item].sentence,
+        }
     }
 }
 
+/// Where the items come from, and all of them.
+fn all_items(flags: &Flags, settings: &Settings) -> Result<(String, Vec<Item>)> {
+    let gelp = match &flags.study.data {
+        Some(path) => path,
+        None if settings.preset == Preset::Paper => Path::new("gelp"),
+        None if flags.stimuli.is_some() || settings.question == Question::Gelp => {
+            let problem = "--stimuli and --question gelp need GELP; give --data gelp";
+            return Err(Error::Setting(problem.into()));
+        }
+        None => {
+            let source = "generated from naikan's own lexicon, not GELP".into();
+            return Ok((source, Item::generate(settings.items, settings.seed)));
+        }
+    };
+    let source = format!("GELP, by {}", PublicSet::named("gelp")?.credit);
+    Ok((source, Item::read_gelp(locate(gelp, &["gelp"])?)?))
+}
+
 /// Takes from the 32 cells in turn, so that every four items cross plausibility with the answer.
-fn balanced(items: impl Iterator<Item = Item>, settings: &Settings) -> Vec<Item> {
+fn balanced(items: Vec<Item>, settings: &Settings) -> Vec<Item> {
     let mut cells = BTreeMap::<_, Vec<_>>::new();
-    items.for_each(|item| {
-        cells.entry((item.construction, item.plausible, item.answer)).or_default().push(item)
-    });
-    let mut rng = stream(settings.seed, "dual-task items");
-    let cells: Vec<_> = cells.into_values().map(|cell| shuffled(cell, &mut rng)).collect();
+    for item in items {
+        cells.entry((item.construction, item.plausible, item.answer)).or_default().push(item);
+    }
+    let mut random = Random::new(settings.seed, "dual-task items");
+    let cells = Vec::from_iter(cells.into_values().map(|cell| random.shuffled(cell)));
     in_turn(&cells).take(settings.items).collect()
+}
+
+fn drawn_sentences(items: &[Item], sums: Sums, seed: u64) -> Vec<Interleaved> {
+    items.iter().map(|item| Interleaved::random(&item.sentence, sums, seed)).collect()
+}
+
+fn authors_sentences(items: &[Item], sums: Sums, folder: &Path) -> Result<Vec<Interleaved>> {
+    let mut stimuli = read_stimuli(folder, sums)?;
+    let sentence = |item: &Item| {
+        // A few of their words have typing errors that the single task's sentences lack.
+        let own = stimuli.remove(&item.id).and_then(|own| own.with_words(&item.sentence));
+        own.ok_or_else(|| {
+            Error::Setting(format!("--stimuli lacks item {}'s sentence with sums {sums}", item.id))
+        })
+    };
+    items.iter().map(sentence).collect()
 }

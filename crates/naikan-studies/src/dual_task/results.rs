@@ -6,14 +6,14 @@ use std::path::Path;
 use naikan_chat::{Reply, Usage};
 use naikan_data::sentences::{Construction, Sums};
 use naikan_io::Format;
-use naikan_stats::Detection;
+use naikan_kit::{ModelInfo, Result, load_results};
 use naikan_stats::mixed::{Coefficient, Test};
+use naikan_stats::{Detection, Estimate};
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
-use crate::{Estimate, ModelInfo, Result};
+use super::settings::Settings;
 
-pub(crate) const FORMAT: Format = Format::new("dual-task results", 1);
+pub(super) const FORMAT: Format = Format::new("dual-task results", 1);
 
 /// What the system message asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,8 +32,16 @@ impl Task {
     pub(super) const ALL: [Self; 3] = [Self::Single, Self::Noisy, Self::Dual];
 
     pub(super) fn name(self) -> &'static str {
-        ["single", "noisy", "dual"][self as usize]
+        match self {
+            Self::Single => "single",
+            Self::Noisy => "noisy",
+            Self::Dual => "dual",
+        }
     }
+}
+
+pub(super) fn plausibility(plausible: bool) -> &'static str {
+    if plausible { "plausible" } else { "implausible" }
 }
 
 /// One way of asking every item.
@@ -48,11 +56,21 @@ pub struct Condition {
     pub task: Task,
 }
 
+impl Condition {
+    /// The single task with no window, against which all others are set.
+    pub(super) const BASELINE: Self = Self { window: None, sums: None, task: Task::Single };
+}
+
 impl fmt::Display for Condition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(self.task.name())?;
-        self.sums.iter().try_for_each(|sums| write!(out, " {sums}"))?;
-        self.window.iter().try_for_each(|size| write!(out, ", window {size}"))
+        if let Some(sums) = self.sums {
+            write!(out, " {sums}")?;
+        }
+        if let Some(size) = self.window {
+            write!(out, ", window {size}")?;
+        }
+        Ok(())
     }
 }
 
@@ -82,6 +100,16 @@ pub struct SumCounts {
     pub read: usize,
     /// Those whose total was right.
     pub right: usize,
+}
+
+impl SumCounts {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            asked: self.asked + other.asked,
+            read: self.read + other.read,
+            right: self.right + other.right,
+        }
+    }
 }
 
 /// One item in one condition: a line of `replies.jsonl`.
@@ -166,6 +194,15 @@ pub enum Group {
     Answer(bool),
 }
 
+impl Group {
+    pub(super) fn has(self, trial: &Trial) -> bool {
+        match self {
+            Self::Construction(construction) => trial.construction == construction,
+            Self::Answer(answer) => trial.right_answer == answer,
+        }
+    }
+}
+
 /// A group's accuracy in one task, over all kinds of sum.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -200,6 +237,12 @@ pub struct Mixed {
     pub fit: Option<MixedFit>,
     /// Why not, or why the fit is not to be trusted.
     pub warnings: Vec<String>,
+}
+
+impl Mixed {
+    pub(super) fn name(&self) -> String {
+        self.sums.map_or("windows".into(), |sums| sums.to_string())
+    }
 }
 
 /// The effect of plausibility in one condition.
@@ -258,6 +301,6 @@ pub struct Results {
 impl Results {
     /// Reads a run's folder or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::output::read_results(path.as_ref(), FORMAT)
+        load_results(path, FORMAT)
     }
 }

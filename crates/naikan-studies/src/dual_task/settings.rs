@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use naikan_data::sentences::Sums;
+use naikan_kit::{Error, Preset, Result, ServerFlags, StudyFlags, count_flag};
 use serde::{Deserialize, Serialize};
 
-use crate::flags::{count, sorted};
-use crate::{Error, Preset, Result, ServerFlags, StudyFlags};
+use crate::lists::sorted;
+use crate::template;
 
 pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/dual_task.jinja");
+const PAPER_MODEL: &str = "gpt-4o";
+const PAPER_ENDPOINT: &str = "https://api.openai.com/v1";
 
 /// How an item's question is put.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
@@ -84,49 +87,48 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn new(flags: &Flags) -> Result<Self> {
-        let (study, paper) = (&flags.study, flags.study.preset == Preset::Paper);
-        let (model, endpoint) = match (&study.model.model, flags.server.endpoint.clone()) {
-            (None, endpoint) if paper => {
-                ("gpt-4o", endpoint.or(Some("https://api.openai.com/v1".into())))
-            }
-            (_, endpoint) => (study.model.name(), endpoint),
+        let preset = flags.study.preset;
+        let mut model = flags.study.model.name();
+        let mut endpoint = flags.server.endpoint.clone();
+        if preset == Preset::Paper && flags.study.model.model.is_none() {
+            model = PAPER_MODEL;
+            endpoint.get_or_insert(PAPER_ENDPOINT.into());
+        }
+        let is_quick_and_local = preset != Preset::Paper && endpoint.is_none();
+        let default_windows = if is_quick_and_local { vec![8, 16, 32] } else { Vec::new() };
+        let sums =
+            if flags.sums.is_empty() { Sums::PAPER.into() } else { sorted(flags.sums.clone()) };
+        let max_tokens = flags.max_tokens.map(|given| count_flag("max-tokens", Some(given), 0, 1));
+
+        let settings = Self {
+            preset,
+            model: model.into(),
+            endpoint,
+            seed: flags.study.seed,
+            items: count_flag("items", flags.items, preset.pick(32, 2560), 4)?,
+            sums,
+            question: flags.question,
+            forced_choice: flags.forced_choice.unwrap_or(is_quick_and_local),
+            windows: sorted(flags.windows.clone().unwrap_or(default_windows)),
+            template: template::source(flags.template.as_deref(), TEMPLATE)?,
+            max_tokens: max_tokens.transpose()?,
+            temperature: flags.temperature,
         };
-        let small = endpoint.is_none() && !paper;
-        let windows = sorted(flags.windows.clone().unwrap_or(if small {
-            vec![8, 16, 32]
+        match settings.conflict() {
+            Some(problem) => Err(Error::Setting(problem.into())),
+            None => Ok(settings),
+        }
+    }
+
+    fn conflict(&self) -> Option<&'static str> {
+        if self.endpoint.is_some() && (self.forced_choice || !self.windows.is_empty()) {
+            Some("--forced-choice and --windows need a local model")
+        } else if self.windows.contains(&0) {
+            Some("a window holds at least one token")
+        } else if !(0.0..=2.0).contains(&self.temperature) {
+            Some("--temperature must be from 0 to 2")
         } else {
-            Vec::new()
-        }));
-        let forced_choice = flags.forced_choice.unwrap_or(small);
-        let problem = if endpoint.is_some() && (forced_choice || !windows.is_empty()) {
-            "--forced-choice and --windows need a local model"
-        } else if windows.contains(&0) {
-            "a window holds at least one token"
-        } else if !(0.0..=2.0).contains(&flags.temperature) {
-            "--temperature must be from 0 to 2"
-        } else {
-            return Ok(Self {
-                preset: study.preset,
-                model: model.into(),
-                endpoint,
-                seed: study.seed,
-                items: count("items", flags.items, if paper { 2560 } else { 32 }, 4)?,
-                sums: if flags.sums.is_empty() {
-                    Sums::PAPER.into()
-                } else {
-                    sorted(flags.sums.clone())
-                },
-                question: flags.question,
-                forced_choice,
-                windows,
-                template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
-                max_tokens: flags
-                    .max_tokens
-                    .map(|tokens| count("max-tokens", Some(tokens), 0, 1))
-                    .transpose()?,
-                temperature: flags.temperature,
-            });
-        };
-        Err(Error::Setting(problem.into()))
+            None
+        }
     }
 }

@@ -4,200 +4,145 @@
 use std::collections::BTreeMap;
 
 use naikan_data::entailment::Label;
-use naikan_stats::{Bootstrap, Confusion};
+use naikan_stats::{Bootstrap, Confusion, Estimate, mean};
 use rayon::prelude::*;
 
-use super::{Arm, Consistency, LabelScores, RuleRow, Scores, Set, Trial};
-use crate::Estimate;
-use crate::flags::sorted;
-
-/// The index of an answer that could not be read.
-const UNREAD: usize = 3;
-
-/// The counts of one run on some stories.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    /// By label and answer.
-    truth: [[usize; 4]; 4],
-    /// By the original's answer and the expansion's.
-    pairs: [[usize; 4]; 4],
-    /// The sum of each original's share of expansions that agree with it, and the originals.
-    shares: (f64, usize),
-}
-
-impl Tally {
-    fn new(trials: &[&Trial]) -> Self {
-        let index = |answer: Option<Label>| answer.map_or(UNREAD, |label| label as usize);
-        let (mut tally, mut by_origin) = (Self::default(), BTreeMap::<_, [f64; 2]>::new());
-        for trial in trials {
-            tally.truth[trial.label as usize][index(trial.answer)] += 1;
-            if let Some(agrees) = trial.consistent() {
-                tally.pairs[index(trial.origin_answer)][index(trial.answer)] += 1;
-                by_origin.entry(&trial.origin).or_default()[usize::from(agrees)] += 1.0;
-            }
-        }
-        tally.shares =
-            (by_origin.values().map(|[no, yes]| yes / (no + yes)).sum(), by_origin.len());
-        tally
-    }
-
-    fn add(mut self, other: &Self) -> Self {
-        for (sums, more) in [(&mut self.truth, &other.truth), (&mut self.pairs, &other.pairs)] {
-            sums.as_flattened_mut()
-                .iter_mut()
-                .zip(more.as_flattened())
-                .for_each(|(sum, more)| *sum += more);
-        }
-        Self { shares: (self.shares.0 + other.shares.0, self.shares.1 + other.shares.1), ..self }
-    }
-
-    fn truth(&self) -> Option<Confusion<usize>> {
-        confusion(&self.truth)
-    }
-
-    fn accuracy(&self) -> Option<f64> {
-        Some(self.truth()?.accuracy())
-    }
-
-    fn consistency(&self) -> Option<f64> {
-        Some(confusion(&self.pairs)?.accuracy())
-    }
-
-    fn share(&self, answer: usize) -> Option<f64> {
-        let all: usize = self.truth.as_flattened().iter().sum();
-        (all > 0)
-            .then(|| self.truth.iter().map(|row| row[answer]).sum::<usize>() as f64 / all as f64)
-    }
-}
-
-/// An unread answer is a class of its own on each side, so it agrees with nothing.
-fn confusion(counts: &[[usize; 4]; 4]) -> Option<Confusion<usize>> {
-    let cells = (0..16).map(|at| (at / 4, at % 4));
-    Confusion::from_counts(cells.map(|(a, b)| (a, b + usize::from(b == UNREAD), counts[a][b]))).ok()
-}
+use super::expanded::Set;
+use super::flags::Arm;
+use super::results::{Consistency, LabelScores, RuleRow, Scores, Trial};
+use super::tally::Tally;
+use crate::lists::sorted;
 
 type Measure<'a> = &'a dyn Fn(&Tally) -> Option<f64>;
 
 /// `[run][story]`, over the stories that have a trial. These are the same for every arm.
 struct Tallies {
     runs: Vec<Vec<Tally>>,
+    stories: Vec<usize>,
     bootstrap: Bootstrap,
 }
 
 impl Tallies {
-    fn new(trials: &[Trial], seed: u64, keep: impl Fn(&Trial) -> bool) -> Self {
-        let mut runs = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for trial in trials.iter().filter(|trial| keep(trial)) {
-            runs.entry(trial.run).or_default().entry(&trial.story).or_default().push(trial);
+    fn new<'a>(trials: impl IntoIterator<Item = &'a Trial>, seed: u64) -> Self {
+        let mut by_run = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        for trial in trials {
+            by_run.entry(trial.run).or_default().entry(&trial.story).or_default().push(trial);
         }
-        let runs =
-            runs.values().map(|stories| stories.values().map(|all| Tally::new(all)).collect());
-        Self { runs: runs.collect(), bootstrap: Bootstrap::new(seed) }
+        let mut runs = Vec::new();
+        for by_story in by_run.values() {
+            runs.push(Vec::from_iter(by_story.values().map(|trials| Tally::new(trials))));
+        }
+        let stories = (0..runs.first().map_or(0, Vec::len)).collect();
+        Self { runs, stories, bootstrap: Bootstrap::new(seed) }
     }
 
-    fn stories(&self) -> Vec<usize> {
-        (0..self.runs.first().map_or(0, Vec::len)).collect()
-    }
-
-    fn by_run(&self, stories: &[usize], measure: Measure) -> Option<Vec<f64>> {
-        let total =
-            |run: &Vec<Tally>| stories.iter().fold(Tally::default(), |sum, &at| sum.add(&run[at]));
+    fn by_run_on(&self, stories: &[usize], measure: Measure) -> Option<Vec<f64>> {
+        let total = |run: &[Tally]| {
+            stories.iter().fold(Tally::default(), |sum, &story| sum.plus(&run[story]))
+        };
         self.runs.iter().map(|run| measure(&total(run))).collect()
     }
 
-    fn mean(&self, stories: &[usize], measure: Measure) -> Option<f64> {
-        let values = self.by_run(stories, measure).filter(|values| !values.is_empty())?;
-        Some(values.iter().sum::<f64>() / values.len() as f64)
+    fn mean_on(&self, stories: &[usize], measure: Measure) -> Option<f64> {
+        mean(&self.by_run_on(stories, measure)?).ok()
     }
 
-    fn resampled(&self, statistic: impl Fn(&[usize]) -> Option<f64>) -> Option<Estimate> {
-        let value = statistic(&self.stories())?;
-        Some(Estimate {
-            value,
-            interval: self.bootstrap.statistic(&self.stories(), statistic).ok(),
-        })
+    /// It is empty if the measure is undefined for some run.
+    fn by_run(&self, measure: Measure) -> Vec<f64> {
+        self.by_run_on(&self.stories, measure).unwrap_or_default()
     }
 
     fn estimate(&self, measure: Measure) -> Option<Estimate> {
-        self.resampled(|stories| self.mean(stories, measure))
+        self.bootstrap.estimate(&self.stories, |stories| self.mean_on(stories, measure))
     }
 
-    /// Paired: both sides are scored on the same resample.
-    fn gain(&self, over: &Self, measure: Measure) -> Option<Estimate> {
-        self.resampled(|stories| Some(self.mean(stories, measure)? - over.mean(stories, measure)?))
-    }
-}
-
-fn scores_of(trials: &[Trial], arm: Arm, set: Set, seed: u64) -> Scores {
-    let tallies = |arm, sets: &[Set]| {
-        Tallies::new(trials, seed, |trial| trial.arm == arm && sets.contains(&trial.set))
-    };
-    let own = tallies(arm, &[set]);
-    let plain = (arm != Arm::FineTuned).then(|| tallies(Arm::FineTuned, &[set]));
-    let gain = |measure: Measure| own.gain(plain.as_ref()?, measure);
-    let label = |label: Label| {
-        let score = |score: fn(&Confusion<usize>, &usize) -> f64| {
-            own.estimate(&|tally| Some(score(&tally.truth()?, &(label as usize))))
-        };
-        LabelScores {
-            label,
-            share: own.estimate(&|tally| tally.share(label as usize)),
-            precision: score(Confusion::precision),
-            recall: score(Confusion::recall),
-            f1: score(Confusion::f1),
-        }
-    };
-    let consistency = own.estimate(&Tally::consistency).map(|share| Consistency {
-        share,
-        by_run: own.by_run(&own.stories(), &Tally::consistency).unwrap_or_default(),
-        gain: gain(&Tally::consistency),
-        per_problem: own.estimate(&|tally| Some(tally.shares.0 / tally.shares.1 as f64)),
-        kappa: own.estimate(&|tally| confusion(&tally.pairs)?.kappa()),
-        accuracy_with_originals: tallies(arm, &[set, Set::Original]).estimate(&Tally::accuracy),
-    });
-    let here = || trials.iter().filter(|trial| (trial.arm, trial.set) == (arm, set));
-    Scores {
-        arm,
-        set,
-        problems: here().filter(|trial| trial.run == 0).count(),
-        stories: own.stories().len(),
-        unread: here().filter(|trial| trial.answer.is_none()).count(),
-        commonest: (0..UNREAD)
-            .flat_map(|label| own.by_run(&own.stories(), &|tally| tally.share(label)))
-            .flatten()
-            .fold(0.0, f64::max),
-        accuracy: own.estimate(&Tally::accuracy),
-        accuracy_by_run: own.by_run(&own.stories(), &Tally::accuracy).unwrap_or_default(),
-        accuracy_gain: gain(&Tally::accuracy),
-        labels: Label::ALL.map(label),
-        consistency,
+    fn gain_over(&self, baseline: Option<&Self>, measure: Measure) -> Option<Estimate> {
+        let baseline = baseline?;
+        self.bootstrap.difference(
+            &self.stories,
+            |stories| self.mean_on(stories, measure),
+            |stories| baseline.mean_on(stories, measure),
+        )
     }
 }
 
+/// The paper's tables 4.5 to 4.7, by set and then by arm.
 pub(super) fn scores(trials: &[Trial], seed: u64) -> Vec<Scores> {
     let rows = sorted(trials.iter().map(|trial| (trial.set, trial.arm)));
     rows.into_par_iter().map(|(set, arm)| scores_of(trials, arm, set, seed)).collect()
 }
 
-/// Over the expansions that use one rule alone.
-pub(super) fn by_rule(trials: &[Trial], seed: u64) -> Vec<RuleRow> {
-    fn key(trial: &Trial) -> Option<(Set, &String, Arm)> {
-        let [rule] = &trial.rules[..] else { return None };
-        Some((trial.set, rule, trial.arm))
-    }
-    let row = |(set, rule, arm): (Set, &String, Arm)| {
-        let keep = |trial: &Trial| key(trial) == Some((set, rule, arm));
-        let tallies = Tallies::new(trials, seed, keep);
-        RuleRow {
-            arm,
-            set,
-            rule: rule.clone(),
-            problems: trials.iter().filter(|trial| trial.run == 0 && keep(trial)).count(),
-            stories: tallies.stories().len(),
-            consistency: tallies.estimate(&Tally::consistency),
-        }
+fn scores_of(trials: &[Trial], arm: Arm, set: Set, seed: u64) -> Scores {
+    let select = |arm: Arm, sets: &[Set]| {
+        Vec::from_iter(trials.iter().filter(|trial| trial.arm == arm && sets.contains(&trial.set)))
     };
-    sorted(trials.iter().filter_map(key)).into_par_iter().map(row).collect()
+    let own_trials = select(arm, &[set]);
+    let own = Tallies::new(own_trials.iter().copied(), seed);
+    let with_originals = Tallies::new(select(arm, &[set, Set::Original]), seed);
+    let plain = Tallies::new(select(Arm::FineTuned, &[set]), seed);
+    let baseline = if arm == Arm::FineTuned { None } else { Some(&plain) };
+
+    let shares_by_run = |label| own.by_run(&|tally| tally.share_of(label));
+    Scores {
+        arm,
+        set,
+        problems: own_trials.iter().filter(|trial| trial.run == 0).count(),
+        stories: own.stories.len(),
+        unread: own_trials.iter().filter(|trial| trial.answer.is_none()).count(),
+        commonest: Label::ALL.into_iter().flat_map(shares_by_run).fold(0.0, f64::max),
+        accuracy: own.estimate(&Tally::accuracy),
+        accuracy_by_run: own.by_run(&Tally::accuracy),
+        accuracy_gain: own.gain_over(baseline, &Tally::accuracy),
+        labels: Label::ALL.map(|label| label_scores(&own, label)),
+        consistency: consistency(&own, baseline, &with_originals),
+    }
+}
+
+fn consistency(
+    own: &Tallies,
+    baseline: Option<&Tallies>,
+    with_originals: &Tallies,
+) -> Option<Consistency> {
+    Some(Consistency {
+        share: own.estimate(&Tally::consistency)?,
+        by_run: own.by_run(&Tally::consistency),
+        gain: own.gain_over(baseline, &Tally::consistency),
+        per_problem: own.estimate(&Tally::consistency_per_problem),
+        kappa: own.estimate(&Tally::kappa),
+        accuracy_with_originals: with_originals.estimate(&Tally::accuracy),
+    })
+}
+
+fn label_scores(tallies: &Tallies, label: Label) -> LabelScores {
+    let class = label as usize;
+    let estimate = |score: fn(&Confusion<usize>, &usize) -> f64| {
+        tallies.estimate(&|tally| Some(score(&tally.confusion()?, &class)))
+    };
+    LabelScores {
+        label,
+        share: tallies.estimate(&|tally| tally.share_of(label)),
+        precision: estimate(Confusion::precision),
+        recall: estimate(Confusion::recall),
+        f1: estimate(Confusion::f1),
+    }
+}
+
+/// Consistency over the expansions that use one rule alone.
+pub(super) fn by_rule(trials: &[Trial], seed: u64) -> Vec<RuleRow> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for trial in trials {
+        if let [rule] = &trial.rules[..] {
+            groups.entry((trial.set, rule, trial.arm)).or_default().push(trial);
+        }
+    }
+    let rows = groups.into_par_iter().map(|((set, rule, arm), trials)| {
+        let problems = trials.iter().filter(|trial| trial.run == 0).count();
+        let tallies = Tallies::new(trials, seed);
+        let stories = tallies.stories.len();
+        let consistency = tallies.estimate(&Tally::consistency);
+        RuleRow { arm, set, rule: rule.clone(), problems, stories, consistency }
+    });
+    rows.collect()
 }
 
 #[cfg(test)]
@@ -272,5 +217,16 @@ mod tests {
         let consistency = scores.consistency.unwrap();
         assert_eq!((consistency.share.value, consistency.kappa), (1.0, None));
         assert_eq!((scores.commonest, scores.accuracy_by_run), (1.0, vec![1.0, 0.0]));
+    }
+
+    #[test]
+    fn a_gain_is_the_arm_less_the_fine_tuned_arm() {
+        let (t, f) = (Some(True), Some(False));
+        let mut both = trials(&[(0, "a", t, &[t, t]), (0, "b", t, &[t, t])]);
+        let plain = trials(&[(0, "a", t, &[t, f]), (0, "b", t, &[f, t])]);
+        both.extend(plain.into_iter().map(|trial| Trial { arm: Arm::FineTuned, ..trial }));
+        let scores = scores_of(&both, Arm::Let, Set::Let, 0);
+        assert_eq!(scores.accuracy_gain.unwrap().value, 0.5);
+        assert_eq!(scores.consistency.unwrap().gain.unwrap().value, 0.5);
     }
 }

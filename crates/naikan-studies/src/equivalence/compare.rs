@@ -1,46 +1,36 @@
 //! Several runs side by side.
 
-use std::path::PathBuf;
-
+use naikan_kit::{Compared, Comparison};
 use naikan_report::{Cell, Report};
+use naikan_stats::Estimate;
 
-use super::{Results, Scores};
-use crate::compare::Compared;
-use crate::flags::sorted;
-use crate::{Estimate, Result};
+use super::results::{Results, Scores};
+use crate::lists::sorted;
 
-type Measure = (&'static str, fn(&Scores) -> Option<Estimate>);
+type Measure = fn(&Scores) -> Option<Estimate>;
 
-const MEASURES: [Measure; 3] = [
+const MEASURES: [(&str, Measure); 3] = [
     ("Consistency", |row| Some(row.consistency.as_ref()?.share)),
     ("κ", |row| row.consistency.as_ref()?.kappa),
     ("Accuracy", |row| row.accuracy),
 ];
 
-/// The report, and its tables as text.
-pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
-    let [overview, differing] = compared.overview(["Data"], |run| [(&run.data.source).into()]);
-    let runs = &compared.runs;
-    let mut scores = compared.scores("Scores by set and arm", &["Measure", "Set", "Arm"]);
+pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
+    let runs = compared.runs();
+    let overview = compared.overview(["Data"], |run| [(&run.data.source).into()]);
+
+    let keys = sorted(runs.iter().flat_map(|run| &run.scores).map(|row| (row.set, row.arm)));
+    let mut scores = compared.table("scores", "Scores by set and arm", &["Measure", "Set", "Arm"]);
     for (name, measure) in MEASURES {
-        for (set, arm) in
-            sorted(runs.iter().flat_map(|run| &run.scores).map(|row| (row.set, row.arm)))
-        {
-            let values: Vec<_> = runs.iter().map(|run| measure(run.scores_of(arm, set)?)).collect();
+        for &(set, arm) in &keys {
+            let values = Vec::from_iter(runs.iter().map(|run| measure(run.scores_of(arm, set)?)));
             if values.iter().any(Option::is_some) {
-                scores.push(
-                    [name.into(), Cell::text(set), Cell::text(arm)]
-                        .into_iter()
-                        .chain(values.into_iter().map(Cell::from)),
-                );
+                let mut row = vec![name.into(), Cell::text(set), Cell::text(arm)];
+                row.extend(values.into_iter().map(Cell::from));
+                scores.push(row);
             }
         }
     }
-    let tables = [overview, differing, scores];
-    let text = crate::output::summary(&[], &tables);
-    Ok((
-        tables.into_iter().fold(Report::new("Logical equivalence: runs compared"), Report::table),
-        text,
-    ))
+    let report = Report::new("Logical equivalence: runs compared");
+    Comparison::new(report.tables([overview, compared.differences(), scores]))
 }

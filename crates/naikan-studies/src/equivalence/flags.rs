@@ -2,9 +2,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use naikan_kit::{ServerFlags, StudyFlags};
 use serde::{Deserialize, Serialize};
-
-use crate::{ServerFlags, StudyFlags};
 
 /// One way of preparing the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
@@ -15,11 +14,11 @@ pub enum Arm {
     FewShot,
     /// Fine-tuned on the training problems
     FineTuned,
-    /// And on a model's free paraphrases, as many as LET makes
+    /// Fine-tuned on the training problems and on a model's free paraphrases, as many as LET makes
     Free,
-    /// And on LET's paraphrases
+    /// Fine-tuned on the training problems and on LET's paraphrases
     Let,
-    /// And on those of --corrected, the paper's upper bound
+    /// Fine-tuned on the training problems and on the paraphrases of --corrected, the paper's upper bound
     Corrected,
 }
 

@@ -1,47 +1,21 @@
 //! What a run found. All but the trials, the grades and the adapters is in `results.json`.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
 use naikan_chat::Reply;
 use naikan_data::entailment::Label;
 use naikan_io::Format;
+use naikan_kit::{ModelInfo, Result, load_results};
 use naikan_model::Adapter;
+use naikan_stats::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::sets::Sets;
-use super::{Arm, Settings, Writer};
-use crate::{Estimate, ModelInfo, Result};
+use super::expanded::{Set, Sets};
+use super::flags::{Arm, Writer};
+use super::settings::Settings;
 
-pub(crate) const FORMAT: Format = Format::new("equivalence results", 1);
-
-/// Test problems of one kind.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Set {
-    /// As the data has them.
-    Original,
-    /// Expanded by the rules that the LET arm trains on.
-    Let,
-    /// Expanded by the other rules, one at a time.
-    HeldOut,
-    /// Expanded by a model's free paraphrases that pass the check.
-    Reworded,
-    /// Expanded by the user's corrected paraphrases.
-    Corrected,
-    /// Expanded by the user's evaluation file.
-    Evaluation,
-}
-
-impl fmt::Display for Set {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(
-            ["original", "let", "held-out", "reworded", "corrected", "evaluation"][*self as usize],
-        )
-    }
-}
+pub(super) const FORMAT: Format = Format::new("equivalence results", 1);
 
 /// Which problems a run used. Each pair of counts is for training and then for testing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -159,8 +133,10 @@ pub struct Trial {
 impl Trial {
     /// Whether it was answered as its original was. Nothing if it is an original.
     pub fn consistent(&self) -> Option<bool> {
-        (self.set != Set::Original)
-            .then(|| self.answer.is_some() && self.answer == self.origin_answer)
+        if self.set == Set::Original {
+            return None;
+        }
+        Some(self.answer.is_some() && self.answer == self.origin_answer)
     }
 }
 
@@ -323,7 +299,7 @@ pub struct Results {
 impl Results {
     /// Reads a run's folder or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::output::read_results(path.as_ref(), FORMAT)
+        load_results(path, FORMAT)
     }
 
     /// One arm's scores on one set, if it was run and the set has problems.

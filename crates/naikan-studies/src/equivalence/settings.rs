@@ -1,11 +1,12 @@
 //! The settings that the flags resolve to.
 
+use naikan_kit::{Error, Preset, Result, count_flag};
 use naikan_logic::Rules;
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, Flags, Reader, Writer};
-use crate::flags::{count, sorted};
-use crate::{Error, Preset, Result};
+use super::flags::{Arm, Flags, Reader, Writer};
+use crate::lists::sorted;
+use crate::template;
 
 pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/equivalence.jinja");
 const PAPER_MODEL: &str = "meta-llama/Llama-2-7b-hf";
@@ -65,112 +66,98 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn new(flags: &Flags) -> Result<Self> {
-        let (study, paper) = (&flags.study, flags.study.preset == Preset::Paper);
-        let (hosted, own_model) =
-            (flags.server.endpoint.is_some(), paper && study.model.model.is_none());
-        let preset = |name, given, [quick, published]: [usize; 2], least| {
-            count(name, given, if paper { published } else { quick }, least)
-        };
-        let optional =
-            |name, given: Option<usize>| given.map(|_| count(name, given, 0, 1)).transpose();
-        let arms = flags.arms.clone().unwrap_or_else(|| {
-            let more = [
-                (Arm::FineTuned, true),
-                (Arm::Free, paper),
-                (Arm::Let, true),
-                (Arm::Corrected, flags.corrected.is_some()),
-            ];
-            let more = more.into_iter().filter(|arm| arm.1 && !hosted).map(|arm| arm.0);
-            [Arm::FewShot].into_iter().chain(more).collect()
-        });
-        let steps = optional("steps", flags.steps)?;
-        let rules = if flags.rules.is_empty() {
-            Rules::named(&["paper"])
-        } else {
-            Rules::named(&flags.rules)
-        }?;
+        let preset = flags.study.preset;
+        let is_paper = preset == Preset::Paper;
+        let is_hosted = flags.server.endpoint.is_some();
+        let is_papers_model = is_paper && flags.study.model.model.is_none();
+        let arms = flags.arms.clone().unwrap_or_else(|| default_arms(flags));
+        let steps = optional_count("steps", flags.steps)?;
+        let judged = if is_paper && !is_hosted { 50 } else { 0 };
+
         let settings = Self {
-            preset: study.preset,
-            model: if own_model { PAPER_MODEL } else { study.model.name() }.into(),
+            preset,
+            model: if is_papers_model { PAPER_MODEL } else { flags.study.model.name() }.into(),
             endpoint: flags.server.endpoint.clone(),
-            seed: study.seed,
+            seed: flags.study.seed,
             reworded: flags.reworded.unwrap_or(arms.contains(&Arm::Free)),
             arms: sorted(arms),
-            shots: count("shots", flags.shots, 3, 0)?,
-            plain: flags.plain.unwrap_or(own_model && !hosted),
-            template: crate::template::source(flags.template.as_deref(), TEMPLATE)?,
-            max_tokens: count("max-tokens", flags.max_tokens, 128, 1)?,
-            train_items: preset("train-items", flags.train_items, [90, ALL], 1)?,
-            items: preset("items", flags.items, [36, ALL], 1)?,
-            train_cap: preset("train-cap", flags.train_cap, [2, 255], 1)?,
-            test_cap: preset("test-cap", flags.test_cap, [2, 255], 1)?,
-            rules: sorted(rules.names().map(String::from)),
-            length: match (steps, optional("epochs", flags.epochs)?) {
+            shots: count_flag("shots", flags.shots, 3, 0)?,
+            plain: flags.plain.unwrap_or(is_papers_model && !is_hosted),
+            template: template::source(flags.template.as_deref(), TEMPLATE)?,
+            max_tokens: count_flag("max-tokens", flags.max_tokens, 128, 1)?,
+            train_items: count_flag("train-items", flags.train_items, preset.pick(90, ALL), 1)?,
+            items: count_flag("items", flags.items, preset.pick(36, ALL), 1)?,
+            train_cap: count_flag("train-cap", flags.train_cap, preset.pick(2, 255), 1)?,
+            test_cap: count_flag("test-cap", flags.test_cap, preset.pick(2, 255), 1)?,
+            rules: rule_names(flags)?,
+            length: match (steps, optional_count("epochs", flags.epochs)?) {
                 (Some(steps), _) => Length::Steps(steps),
-                (_, Some(epochs)) => Length::Epochs(epochs),
-                _ if paper => Length::Epochs(2),
-                _ => Length::Steps(36),
+                (None, Some(epochs)) => Length::Epochs(epochs),
+                (None, None) => preset.pick(Length::Steps(36), Length::Epochs(2)),
             },
-            seeds: preset("seeds", flags.seeds, [1, 3], 1)?,
+            seeds: count_flag("seeds", flags.seeds, preset.pick(1, 3), 1)?,
             rates: match &flags.rates[..] {
-                [] if paper => vec![1e-4, 3e-4],
-                [] => vec![1e-3],
+                [] => preset.pick(vec![1e-3], vec![1e-4, 3e-4]),
                 rates => rates.into(),
             },
-            batch: count("batch", flags.batch, 4, 1)?,
-            accumulation: preset("accumulation", flags.accumulation, [1, 4], 1)?,
-            rank: preset("rank", flags.rank, [8, 16], 1)?,
+            batch: count_flag("batch", flags.batch, 4, 1)?,
+            accumulation: count_flag("accumulation", flags.accumulation, preset.pick(1, 4), 1)?,
+            rank: count_flag("rank", flags.rank, preset.pick(8, 16), 1)?,
             projections: flags.projections.clone(),
-            nf4: flags.nf4.unwrap_or(paper && !hosted),
+            nf4: flags.nf4.unwrap_or(is_paper && !is_hosted),
             reader: flags.reader,
             writer: flags.writer,
             unchecked: flags.unchecked,
             helper: flags.helper.clone(),
             helper_endpoint: flags.helper_endpoint.clone(),
-            writer_steps: optional("writer-steps", flags.writer_steps)?.or(steps),
-            judged: preset("judged", flags.judged, [0, if hosted { 0 } else { 50 }], 0)?,
+            writer_steps: optional_count("writer-steps", flags.writer_steps)?.or(steps),
+            judged: count_flag("judged", flags.judged, judged, 0)?,
         };
-        settings.conflict(flags).map_or(Ok(settings), |problem| Err(Error::Setting(problem.into())))
+        match settings.conflict(flags) {
+            Some(problem) => Err(Error::Setting(problem.into())),
+            None => Ok(settings),
+        }
     }
 
     fn conflict(&self, flags: &Flags) -> Option<&'static str> {
-        let (hosted, pairs) = (self.endpoint.is_some(), flags.pairs.is_some());
-        let trains = self.arms.iter().any(|&arm| arm != Arm::FewShot);
-        let conflicts = [
-            (hosted && flags.study.model.model.is_none(), "--endpoint needs --model"),
-            (
-                hosted && (trains || pairs),
-                "a hosted model cannot be fine-tuned; its one arm is few-shot",
-            ),
-            (hosted && (self.plain || self.nf4), "--plain and --nf4 need a local model"),
-            (
-                self.helper_endpoint.is_some() && self.helper.is_none(),
-                "--helper-endpoint needs --helper",
-            ),
-            (flags.steps.is_some() && flags.epochs.is_some(), "give --steps or --epochs, not both"),
-            (
-                self.arms.contains(&Arm::Corrected) && flags.corrected.is_none(),
-                "the arm `corrected` needs --corrected",
-            ),
-            (self.writer == Writer::FineTuned && !pairs, "--writer fine-tuned needs --pairs"),
-            (
-                pairs && self.writer != Writer::FineTuned && self.judged == 0,
-                "--pairs is used only by --writer fine-tuned and by --judged",
-            ),
-            (flags.writer_steps.is_some() && !pairs, "--writer-steps needs --pairs"),
-            (
-                self.helper.is_some() && !self.needs_a_helper(),
-                "nothing in this run would use --helper",
-            ),
-            (
-                !self.rates.iter().all(|rate| *rate > 0.0 && rate.is_finite()),
-                "--rates must be positive",
-            ),
-        ];
-        conflicts.into_iter().find(|conflict| conflict.0).map(|conflict| conflict.1)
+        let is_hosted = self.endpoint.is_some();
+        let has_pairs = flags.pairs.is_some();
+        if is_hosted && flags.study.model.model.is_none() {
+            Some("--endpoint needs --model")
+        } else if is_hosted && (self.trains_an_arm() || has_pairs) {
+            Some("a hosted model cannot be fine-tuned; its one arm is few-shot")
+        } else if is_hosted && (self.plain || self.nf4) {
+            Some("--plain and --nf4 need a local model")
+        } else if self.helper_endpoint.is_some() && self.helper.is_none() {
+            Some("--helper-endpoint needs --helper")
+        } else if flags.steps.is_some() && flags.epochs.is_some() {
+            Some("give --steps or --epochs, not both")
+        } else if self.arms.contains(&Arm::Corrected) && flags.corrected.is_none() {
+            Some("the arm `corrected` needs --corrected")
+        } else if self.writer == Writer::FineTuned && !has_pairs {
+            Some("--writer fine-tuned needs --pairs")
+        } else if has_pairs && self.writer != Writer::FineTuned && self.judged == 0 {
+            Some("--pairs is used only by --writer fine-tuned and by --judged")
+        } else if flags.writer_steps.is_some() && !has_pairs {
+            Some("--writer-steps needs --pairs")
+        } else if self.helper.is_some() && !self.needs_a_helper() {
+            Some("nothing in this run would use --helper")
+        } else if !self.rates.iter().all(|rate| *rate > 0.0 && rate.is_finite()) {
+            Some("--rates must be positive")
+        } else {
+            None
+        }
     }
 
-    /// Of training on this many examples.
+    pub(super) fn trains_an_arm(&self) -> bool {
+        self.arms.iter().any(|&arm| arm != Arm::FewShot)
+    }
+
+    pub(super) fn runs_of(&self, arm: Arm) -> usize {
+        if arm == Arm::FewShot { 1 } else { self.seeds }
+    }
+
+    /// The steps of training on this many examples.
     pub(super) fn steps(&self, length: Length, examples: usize) -> usize {
         match length {
             Length::Steps(steps) => steps,
@@ -188,4 +175,30 @@ impl Settings {
     pub(super) fn let_needs_a_model(&self) -> bool {
         self.reader == Reader::Prompted || self.writer != Writer::Rules
     }
+}
+
+fn default_arms(flags: &Flags) -> Vec<Arm> {
+    if flags.server.endpoint.is_some() {
+        return vec![Arm::FewShot];
+    }
+    let mut arms = vec![Arm::FewShot, Arm::FineTuned, Arm::Let];
+    if flags.study.preset == Preset::Paper {
+        arms.push(Arm::Free);
+    }
+    if flags.corrected.is_some() {
+        arms.push(Arm::Corrected);
+    }
+    arms
+}
+
+fn rule_names(flags: &Flags) -> Result<Vec<String>> {
+    let rules = match &flags.rules[..] {
+        [] => Rules::named(&["paper"])?,
+        names => Rules::named(names)?,
+    };
+    Ok(sorted(rules.names().map(String::from)))
+}
+
+fn optional_count(name: &str, given: Option<usize>) -> Result<Option<usize>> {
+    given.map(|given| count_flag(name, Some(given), 0, 1)).transpose()
 }

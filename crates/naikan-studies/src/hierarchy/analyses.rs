@@ -1,256 +1,249 @@
 //! Everything that is measured on the test subtrees.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use naikan_io::Progress;
+use naikan_kit::Result;
 use naikan_linalg::{Svd, overlap};
 use naikan_probe::{Layers, RelationalEmbedding};
 use naikan_stats::{mean, rate};
 
-use super::evaluate::{Draw, Outcome, Pool, Reading, summarise};
-use super::items::{Item, Prepared};
-use super::tuning::Tuned;
-use super::{Analysis, Context, ItemRow, Method, Overlap, Results, ScoreRow, Transfer, work};
-use crate::Result;
-use crate::flags::sorted;
-
-/// One measurement, repeated for each seed. Numbers index the relations.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Condition {
-    Main { on: usize, method: Method },
-    Rank { on: usize, rank: usize },
-    Transfer { from: usize, on: usize },
-    Layers { on: usize, layers: Layers },
-}
-
-impl Condition {
-    /// The relation whose Jacobians are used, the one tested on, and how.
-    fn parts(self, tuned: &Tuned) -> (usize, usize, Reading) {
-        match self {
-            Self::Main { on, method } => (on, on, tuned.readings[method as usize]),
-            Self::Rank { on, rank } => (on, on, Reading { rank, ..tuned.lhc() }),
-            Self::Transfer { from, on } => (from, on, tuned.lhc()),
-            Self::Layers { on, layers } => (on, on, Reading { layers, ..tuned.lhc() }),
-        }
-    }
-}
-
-fn conditions(context: &Context<'_>, relations: &[Prepared], tuned: &Tuned) -> Vec<Condition> {
-    let wants = |analysis| context.settings.analyses.contains(&analysis);
-    let tested: Vec<usize> = (0..relations.len())
-        .filter(|&r| relations[r].can_test() && relations[r].can_train())
-        .collect();
-    let same_domain = |a: usize, b: usize| relations[a].step.domain == relations[b].step.domain;
-    let deepest = |r: usize| !tested.iter().any(|&other| other > r && same_domain(r, other));
-
-    let mut conditions = Vec::new();
-    for &on in &tested {
-        conditions.extend(Method::ALL.map(|method| Condition::Main { on, method }));
-        if wants(Analysis::Rank) {
-            let ranks = sorted(context.grid.ranks.iter().copied().chain([tuned.lhc().rank]));
-            conditions.extend(ranks.into_iter().map(|rank| Condition::Rank { on, rank }));
-        }
-        if wants(Analysis::Transfer) {
-            // Every pair of depths within a domain, and across domains their deepest relations.
-            let sources = tested
-                .iter()
-                .filter(|&&from| same_domain(from, on) || (deepest(from) && deepest(on)));
-            conditions.extend(sources.map(|&from| Condition::Transfer { from, on }));
-        }
-    }
-    let largest = tested
-        .iter()
-        .copied()
-        .max_by_key(|&r| sorted(relations[r].test.iter().map(|item| &item.triple.parent)).len());
-    if let Some(on) = largest.filter(|_| wants(Analysis::Layers)) {
-        conditions
-            .extend(context.grid.layers.iter().map(|&layers| Condition::Layers { on, layers }));
-    }
-    conditions
-}
-
-/// One relation's share of one seed.
-struct Drawn<'a> {
-    samples: Vec<&'a Item>,
-    embeddings: BTreeMap<Layers, RelationalEmbedding>,
-    pool: Pool<'a>,
-}
+use super::conditions::{Condition, conditions, jacobians_needed};
+use super::context::Context;
+use super::draw::Draw;
+use super::item::Item;
+use super::jacobians;
+use super::pool::{Fitted, Outcome, Pool};
+use super::relation::Prepared;
+use super::results::{ItemRow, Method, Overlap, Results, ScoreRow, Transfer};
+use super::scores::summarise;
+use super::settings::Analysis;
+use super::tuning::Chosen;
 
 /// Fills in the scores, the analyses and the items of `results`.
-pub(super) fn run(
+pub(super) fn measure(
     context: &Context<'_>,
     relations: &[Prepared],
-    tuned: &Tuned,
+    chosen: &Chosen,
     results: &mut Results,
 ) -> Result<()> {
-    let (seeds, conditions) = (context.settings.seeds, conditions(context, relations, tuned));
-    let mut pairs = BTreeMap::<usize, Vec<Layers>>::new();
-    for (from, _, reading) in conditions.iter().map(|condition| condition.parts(tuned)) {
-        let pairs = pairs.entry(from).or_default();
-        *pairs = sorted(
-            pairs.iter().copied().chain((reading.method == Method::Lhc).then_some(reading.layers)),
-        );
+    let conditions = conditions(context, relations, chosen);
+    let pairs = jacobians_needed(&conditions, chosen);
+    let design = Design { context, relations, chosen, conditions, pairs };
+    if context.lab.is_shard() {
+        design.divide_jacobians()?;
     }
+    let repeats = 0..context.settings.seeds;
+    let seeds = context.lab.each(repeats, |repeat| design.measure_seed(repeat))?.gather()?;
 
-    if context.lab.share.is_part() {
-        own_jacobians(context, relations, &pairs)?;
-    }
-
-    let mut outcomes = BTreeMap::<Condition, Vec<Vec<Outcome>>>::new();
-    let mut overlaps = BTreeMap::<(usize, usize), Vec<f64>>::new();
-    for repeat in 0..seeds {
-        let (draw, of) = (Draw::new(context, repeat), format!("seed {} of {seeds}", repeat + 1));
-        let conditions = context.lab.share.own(conditions.iter().copied());
-        let used = sorted(conditions.iter().flat_map(|condition| {
-            let (from, on, _) = condition.parts(tuned);
-            [from, on]
-        }));
-        let progress = Progress::new(
-            &format!("Averaging Jacobians, {of}"),
-            used.iter().map(|index| pairs[index].len()).sum(),
-        );
-        let mut drawn = BTreeMap::new();
-        for index in used {
-            let (relation, pairs) = (&relations[index], &pairs[&index]);
-            let samples = draw.samples(relation, relation.training());
-            let embeddings = pairs
-                .iter()
-                .copied()
-                .zip(work::embeddings(context, &samples, pairs, &progress)?)
-                .collect();
-            drawn.insert(
-                index,
-                Drawn { samples, embeddings, pool: draw.pool(relation, &relation.test) },
-            );
-        }
-        drop(progress);
-
-        let progress = Progress::new(&format!("Reading and steering, {of}"), conditions.len());
-        for &condition in &conditions {
-            let (from, on, reading) = condition.parts(tuned);
-            let (source, pool) = (&drawn[&from], &drawn[&on].pool);
-            let embedding = || source.embeddings[&reading.layers].clone();
-            progress.advance(1);
-            // A sweep skips a rank that the Jacobian does not have; the main scores refuse it.
-            let is_sweep = matches!(condition, Condition::Rank { .. } | Condition::Layers { .. });
-            if is_sweep && embedding().svd(reading.rank)?.rank_above(Svd::FLOOR) < reading.rank {
-                continue;
-            }
-            let fitted =
-                pool.fit(&draw.builder(reading, &source.samples, embedding)?, reading.layers)?;
-            let measured =
-                fitted.outcomes(context, tuned.beta(&relations[on].step.domain, reading.method))?;
-            if let Condition::Main { method, .. } = condition {
-                let (unedited, seed) = (pool.unedited(context)?, draw.seed());
-                results.items.extend(pool.items.iter().enumerate().map(|(index, item)| ItemRow {
-                    step: relations[on].step.clone(),
-                    method,
-                    seed,
-                    child: item.triple.child.clone(),
-                    parent: item.triple.parent.clone(),
-                    names_parent: item.triple.names_parent(),
-                    fold: pool.folds[index],
-                    predicted: fitted.predicted[index].clone(),
-                    target: pool.targets[index].map(String::from),
-                    swapped: measured[index].swapped,
-                    swapped_unedited: unedited[index],
-                }));
-            }
-            outcomes.entry(condition).or_default().push(measured);
-        }
-
-        if context.settings.analyses.contains(&Analysis::Overlap) {
-            let Reading { layers, rank, .. } = tuned.lhc();
-            let inverse = |(&index, drawn): (&usize, &Drawn<'_>)| {
-                Ok((index, drawn.embeddings[&layers].pseudo_inverse(rank)?))
-            };
-            let inverses: Vec<_> = drawn.iter().map(inverse).collect::<Result<_>>()?;
-            for ((a, first), (b, second)) in
-                inverses.iter().flat_map(|a| inverses.iter().map(move |b| (a, b)))
-            {
-                overlaps
-                    .entry((*a, *b))
-                    .or_default()
-                    .push(overlap(first.subspace(), second.subspace())?);
-            }
-        }
-    }
-
-    for ((a, b), values) in overlaps {
-        let chance = tuned.lhc().rank as f64 / context.lab.info.width as f64;
-        results.overlap.push(Overlap {
-            a: relations[a].step.clone(),
-            b: relations[b].step.clone(),
-            overlap: mean(&values)?,
-            chance,
-        });
-    }
-    for (condition, seeds) in outcomes.into_iter().filter(|(_, measured)| measured.len() == seeds) {
-        record(results, condition, relations, tuned, &seeds)?;
-    }
+    results.items = seeds.iter().flat_map(|seed| seed.items.clone()).collect();
     results.examples = examples(&results.items);
-    Ok(())
-}
-
-/// Many measurements need the same Jacobians, so shards divide those of all seeds first.
-fn own_jacobians(
-    context: &Context<'_>,
-    relations: &[Prepared],
-    pairs: &BTreeMap<usize, Vec<Layers>>,
-) -> Result<()> {
-    for repeat in 0..context.settings.seeds {
-        for (&index, pairs) in pairs {
-            let relation = &relations[index];
-            let samples = Draw::new(context, repeat).samples(relation, relation.training());
-            for sweep in context.lab.share.own(work::sweeps(pairs)) {
-                work::sweep(context, &samples, sweep)?;
-            }
+    results.overlap = design.mean_overlaps(&seeds)?;
+    for condition in seeds[0].outcomes.keys() {
+        let in_every_seed = seeds.iter().map(|seed| seed.outcomes.get(condition).cloned());
+        if let Some(outcomes) = in_every_seed.collect::<Option<Vec<_>>>() {
+            design.record(*condition, &outcomes, results)?;
         }
     }
     Ok(())
 }
 
-fn record(
-    results: &mut Results,
-    condition: Condition,
-    relations: &[Prepared],
-    tuned: &Tuned,
-    seeds: &[Vec<Outcome>],
-) -> Result<()> {
-    let (from, on, reading) = condition.parts(tuned);
-    let (step, items) = (&relations[on].step, &relations[on].test);
-    let Some(score) = summarise(items, seeds, |_| true)? else { return Ok(()) };
-    let (subject_layer, object_layer, rank) = reading.used();
-    let own = results.items.iter().filter(|item| item.step == *step && item.method == Method::Lhc);
-    let without_giveaways = match items.iter().any(|item| item.triple.names_parent()) {
-        true => summarise(items, seeds, |item| !item.triple.names_parent())?,
-        false => Some(score.clone()),
-    };
-    let row = ScoreRow {
-        domain: step.domain.clone(),
-        depth: step.depth,
-        method: reading.method,
-        score,
-        causality_unedited: rate(own.filter_map(|item| item.swapped_unedited)),
-        without_giveaways,
-        subject_layer,
-        object_layer,
-        rank,
-        beta: tuned.beta(&step.domain, reading.method),
-    };
-    match condition {
-        Condition::Main { .. } => results.scores.push(row),
-        Condition::Rank { .. } => results.rank_sweep.push(row),
-        Condition::Layers { .. } => results.layer_map.push(row),
-        Condition::Transfer { .. } => {
-            results.transfer.push(Transfer {
-                from: relations[from].step.clone(),
-                to: step.clone(),
-                score: row.score,
+/// What is to be measured, and with what.
+struct Design<'a> {
+    context: &'a Context<'a>,
+    relations: &'a [Prepared],
+    chosen: &'a Chosen,
+    conditions: Vec<Condition>,
+    /// By relation, the layers of its Jacobians.
+    pairs: BTreeMap<usize, Vec<Layers>>,
+}
+
+/// What one seed takes from a relation's training items.
+struct Learnt<'a> {
+    samples: Vec<&'a Item>,
+    embeddings: BTreeMap<Layers, RelationalEmbedding>,
+}
+
+/// What one seed found, in one condition or in all.
+#[derive(Default)]
+struct Found {
+    outcomes: BTreeMap<Condition, Vec<Outcome>>,
+    items: Vec<ItemRow>,
+    /// By pair of relations.
+    overlaps: BTreeMap<(usize, usize), f64>,
+}
+
+impl<'a> Design<'a> {
+    /// Many conditions need the same Jacobians, so shards divide those of all seeds first.
+    fn divide_jacobians(&self) -> Result<()> {
+        for repeat in 0..self.context.settings.seeds {
+            let draw = Draw::new(self.context, repeat);
+            for (&index, pairs) in &self.pairs {
+                let relation = &self.relations[index];
+                let samples = draw.samples(relation, relation.training());
+                let store = |sweep| jacobians::sweep(self.context, &samples, sweep).map(drop);
+                drop(self.context.lab.divide(jacobians::sweeps(pairs), store)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn measure_seed(&self, repeat: usize) -> Result<Found> {
+        let Context { lab, settings, .. } = self.context;
+        let draw = Draw::new(self.context, repeat);
+        let label = format!("Jacobians and scores, seed {} of {}", repeat + 1, settings.seeds);
+        let jacobians: usize = self.pairs.values().map(Vec::len).sum();
+        let progress = Progress::new(&label, jacobians + self.conditions.len());
+
+        let mut learnt = BTreeMap::new();
+        let by_condition = lab.divide(&self.conditions, |&condition| {
+            let source = condition.trained_on();
+            if let Entry::Vacant(entry) = learnt.entry(source) {
+                entry.insert(self.learn(&draw, source, &progress)?);
+            }
+            self.test(condition, &draw, &learnt[&source]).inspect(|_| progress.advance(1))
+        })?;
+
+        let mut all = Found::default();
+        for found in by_condition.gather()? {
+            all.outcomes.extend(found.outcomes);
+            all.items.extend(found.items);
+        }
+        if settings.analyses.contains(&Analysis::Overlap) {
+            all.overlaps = self.overlaps(&learnt)?;
+        }
+        Ok(all)
+    }
+
+    fn learn(&self, draw: &Draw<'_>, index: usize, progress: &Progress) -> Result<Learnt<'a>> {
+        let relation = &self.relations[index];
+        let pairs = &self.pairs[&index];
+        let samples = draw.samples(relation, relation.training());
+        let embeddings = jacobians::embeddings(self.context, &samples, pairs, progress)?;
+        Ok(Learnt { samples, embeddings: pairs.iter().copied().zip(embeddings).collect() })
+    }
+
+    /// Builds the concept vectors, reads each test child's parent, and steers it to another.
+    fn test(&self, condition: Condition, draw: &Draw<'_>, learnt: &Learnt<'_>) -> Result<Found> {
+        let mut found = Found::default();
+        let relation = &self.relations[condition.tested_on()];
+        let reading = condition.reading(self.chosen);
+        let embedding = || learnt.embeddings[&reading.layers].clone();
+        // A sweep skips a rank that the Jacobian does not have; the main scores refuse it.
+        if condition.is_in_a_sweep()
+            && embedding().svd(reading.rank)?.rank_above(Svd::FLOOR) < reading.rank
+        {
+            return Ok(found);
+        }
+
+        let pool = draw.pool(relation, &relation.test)?;
+        let fitted = pool.fit(&draw.builder(reading, &learnt.samples, embedding)?, reading)?;
+        let beta = self.chosen.beta(&relation.step.domain, reading.method);
+        let outcomes = fitted.outcomes(self.context, beta)?;
+        if let Condition::Main { method, .. } = condition {
+            found.items = self.item_rows(relation, method, draw, &pool, &fitted, &outcomes)?;
+        }
+        found.outcomes.insert(condition, outcomes);
+        Ok(found)
+    }
+
+    fn item_rows(
+        &self,
+        relation: &Prepared,
+        method: Method,
+        draw: &Draw<'_>,
+        pool: &Pool<'_>,
+        fitted: &Fitted<'_>,
+        outcomes: &[Outcome],
+    ) -> Result<Vec<ItemRow>> {
+        let unedited = pool.unedited(self.context)?;
+        let rows = pool.items.iter().enumerate().map(|(index, item)| ItemRow {
+            step: relation.step.clone(),
+            method,
+            seed: draw.seed,
+            child: item.triple.child.clone(),
+            parent: item.triple.parent.clone(),
+            names_parent: item.triple.names_parent(),
+            fold: pool.folds.of_rows()[index],
+            predicted: fitted.predicted[index].clone(),
+            target: pool.targets[index].map(String::from),
+            swapped: outcomes[index].swapped,
+            swapped_unedited: unedited[index],
+        });
+        Ok(rows.collect())
+    }
+
+    /// How much each two relations' subject subspaces share, at LHC's layers and rank.
+    fn overlaps(
+        &self,
+        learnt: &BTreeMap<usize, Learnt<'_>>,
+    ) -> Result<BTreeMap<(usize, usize), f64>> {
+        let lhc = self.chosen.lhc();
+        let mut inverses = Vec::new();
+        for (&index, learnt) in learnt {
+            inverses.push((index, learnt.embeddings[&lhc.layers].pseudo_inverse(lhc.rank)?));
+        }
+        let mut overlaps = BTreeMap::new();
+        for (a, first) in &inverses {
+            for (b, second) in &inverses {
+                overlaps.insert((*a, *b), overlap(first.subspace(), second.subspace())?);
+            }
+        }
+        Ok(overlaps)
+    }
+
+    fn mean_overlaps(&self, seeds: &[Found]) -> Result<Vec<Overlap>> {
+        let chance = self.chosen.lhc().rank as f64 / self.context.model.info().width as f64;
+        let mut rows = Vec::new();
+        for &(a, b) in seeds[0].overlaps.keys() {
+            let by_seed = Vec::from_iter(seeds.iter().map(|seed| seed.overlaps[&(a, b)]));
+            rows.push(Overlap {
+                a: self.relations[a].step.clone(),
+                b: self.relations[b].step.clone(),
+                overlap: mean(&by_seed)?,
+                chance,
             });
         }
+        Ok(rows)
     }
-    Ok(())
+
+    /// Adds a condition's score over `seeds` to the list that it belongs in.
+    fn record(
+        &self,
+        condition: Condition,
+        seeds: &[Vec<Outcome>],
+        results: &mut Results,
+    ) -> Result<()> {
+        let Prepared { step, test: items, .. } = &self.relations[condition.tested_on()];
+        let Some(score) = summarise(items, seeds, |_| true)? else { return Ok(()) };
+        let reading = condition.reading(self.chosen);
+        let is_lhc_here = |item: &&ItemRow| item.step == *step && item.method == Method::Lhc;
+        let unedited = results.items.iter().filter(is_lhc_here).map(|item| item.swapped_unedited);
+        let row = ScoreRow {
+            domain: step.domain.clone(),
+            depth: step.depth,
+            method: reading.method,
+            score,
+            causality_unedited: rate(unedited.flatten()),
+            without_giveaways: summarise(items, seeds, |item| !item.triple.names_parent())?,
+            subject_layer: reading.layers.subject,
+            object_layer: reading.object_layer(),
+            rank: reading.used_rank(),
+            beta: self.chosen.beta(&step.domain, reading.method),
+        };
+        match condition {
+            Condition::Main { .. } => results.scores.push(row),
+            Condition::Rank { .. } => results.rank_sweep.push(row),
+            Condition::Layers { .. } => results.layer_map.push(row),
+            Condition::Transfer { from, .. } => results.transfer.push(Transfer {
+                from: self.relations[from].step.clone(),
+                to: step.clone(),
+                score: row.score,
+            }),
+        }
+        Ok(())
+    }
 }
 
 /// For each domain's deepest relation, LHC's first item of each kind: read rightly or wrongly,
@@ -261,9 +254,9 @@ fn examples(items: &[ItemRow]) -> Vec<ItemRow> {
     let mut examples = BTreeMap::new();
     for item in items.iter().filter(|item| item.method == Method::Lhc && !item.names_parent) {
         if item.step.depth == deepest[&item.step.domain] {
-            examples
-                .entry((&item.step, item.predicted != item.parent, item.swapped != Some(true)))
-                .or_insert(item);
+            let is_misread = item.predicted != item.parent;
+            let is_unmoved = item.swapped != Some(true);
+            examples.entry((&item.step, is_misread, is_unmoved)).or_insert(item);
         }
     }
     examples.into_values().cloned().collect()

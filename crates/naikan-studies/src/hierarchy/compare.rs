@@ -1,42 +1,31 @@
 //! Several runs side by side.
 
-use std::path::PathBuf;
-
+use naikan_kit::{Compared, Comparison};
 use naikan_report::{Cell, Figure, Panel, Report, Series, Table};
 
-use super::report::{MEASURES, PAPER, over_depths, paper, prompt_name};
-use super::{Method, Results, Step};
-use crate::Result;
-use crate::compare::Compared;
-use crate::flags::sorted;
+use super::report::{MEASURES, PAPER, depths, prompt_name, published};
+use super::results::{Method, Results, ScoreRow, Step};
+use crate::lists::sorted;
 
-/// The report, and its main tables as text.
-pub(crate) fn compare(folders: &[PathBuf]) -> Result<(Report, String)> {
-    let compared = Compared::<Results>::load(folders, super::results::FORMAT)?;
-    let Compared { runs, labels, .. } = &compared;
-    let ([overview, differing], domains) = (overview(&compared), by_domain(runs, labels));
+pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
+    let runs = compared.runs();
     let mut caveat =
         "Each run is scored on the triples that it kept, so the items may differ between runs."
             .to_owned();
     if runs.iter().any(|run| run.data.sha256 != runs[0].data.sha256) {
         caveat += " These runs did not all use the same data.";
     }
-    let text = crate::output::summary(
-        &[caveat.clone()],
-        &[overview.clone(), differing.clone(), domains.clone()],
-    );
-    let report = Report::new("Linear hierarchical concepts: runs compared").paragraph(&caveat);
-    let steps = sorted(runs.iter().flat_map(|run| run.scores.iter().map(|row| row.step())));
-    let report = report
-        .table(overview)
-        .table(differing)
-        .table(domains)
-        .figure(figure(runs, labels, &steps))
-        .table(by_depth(runs, labels, &steps));
-    Ok((report, text))
+    let report = Report::new("Linear hierarchical concepts: runs compared")
+        .paragraph(&caveat)
+        .tables([overview(compared), compared.differences(), by_domain(compared)]);
+    let summary = report.text().to_owned();
+
+    let steps = sorted(runs.iter().flat_map(|run| &run.scores).map(ScoreRow::step));
+    let report = report.figure(figure(compared, &steps)).table(by_depth(compared, &steps));
+    Comparison::new(report).with_summary(summary)
 }
 
-fn overview(compared: &Compared<Results>) -> [Table; 2] {
+fn overview(compared: &Compared<Results>) -> Table {
     let columns =
         ["Revision", "Dtype", "Prompt", "Seeds", "LHC's subject layer", "Object layer", "Rank"];
     compared.overview(columns, |run| {
@@ -53,76 +42,64 @@ fn overview(compared: &Compared<Results>) -> [Table; 2] {
     })
 }
 
-fn by_domain(runs: &[Results], labels: &[String]) -> Table {
-    let columns: Vec<&str> = ["Domain", "Measure", "Method"]
-        .into_iter()
-        .chain(labels.iter().map(String::as_str))
-        .chain(["Paper"])
-        .collect();
-    let mut table = Table::new("domains", "Scores by domain", &columns).with_note(&format!(
-        "Means over the depths that each run could estimate. The paper used {PAPER}."
-    ));
-    for domain in sorted(runs.iter().flat_map(|run| run.scores.iter().map(|row| &row.domain))) {
-        let depths = runs.iter().map(|run| over_depths(run, domain, Method::Lhc).1.into());
-        table.push([domain.into(), "Depths".into(), Cell::Missing].into_iter().chain(depths));
-        for ((index, measure), method) in
-            MEASURES.into_iter().enumerate().flat_map(|m| Method::ALL.map(|method| (m, method)))
-        {
-            let ours = runs.iter().map(|run| over_depths(run, domain, method).0[index].into());
-            let theirs = paper(domain, method).map(|both| both[index]).into();
-            table.push(
-                [domain.into(), measure.name().into(), method.to_string().into()]
-                    .into_iter()
-                    .chain(ours)
-                    .chain([theirs]),
-            );
+fn by_domain(compared: &Compared<Results>) -> Table {
+    let runs = compared.runs();
+    let mut columns = vec!["Domain", "Measure", "Method"];
+    columns.extend(compared.labels().iter().map(String::as_str));
+    columns.push("Paper");
+    let note =
+        format!("Means over the depths that each run could estimate. The paper used {PAPER}.");
+    let mut table = Table::new("domains", "Scores by domain", &columns).with_note(&note);
+
+    for domain in sorted(runs.iter().flat_map(|run| &run.scores).map(|row| &row.domain)) {
+        let mut row = vec![domain.into(), "Depths".into(), Cell::Missing];
+        row.extend(runs.iter().map(|run| depths(run, domain, Method::Lhc)));
+        table.push(row);
+        for measure in MEASURES {
+            for method in Method::ALL {
+                let mut row = vec![domain.into(), measure.name().into(), Cell::text(method)];
+                row.extend(runs.iter().map(|run| measure.over_depths(run, domain, method)));
+                row.push(published(domain, method, measure).into());
+                table.push(row);
+            }
         }
     }
     table
 }
 
-fn by_depth(runs: &[Results], labels: &[String], steps: &[Step]) -> Table {
-    let mut table = Table::new(
-        "scores",
-        "Scores by depth",
-        &["Relation", "Method", "Run", "Accuracy", "Causality", "Items", "Parents"],
-    );
+fn by_depth(compared: &Compared<Results>, steps: &[Step]) -> Table {
+    let columns = ["Relation", "Method", "Run", "Accuracy", "Causality", "Items", "Parents"];
+    let mut table = Table::new("scores", "Scores by depth", &columns);
     for (step, method) in steps.iter().flat_map(|step| Method::ALL.map(|method| (step, method))) {
-        for (run, label) in runs.iter().zip(labels) {
-            let Some(row) =
-                run.scores.iter().find(|row| row.step() == *step && row.method == method)
-            else {
-                continue;
-            };
-            let [accuracy, causality] = MEASURES.map(|measure| measure.cell(&row.score));
-            let (items, parents) = (row.score.items.into(), row.score.concepts.into());
-            table.push([
-                step.to_string().into(),
-                method.to_string().into(),
-                label.into(),
-                accuracy,
-                causality,
-                items,
-                parents,
-            ]);
+        for (run, label) in compared.runs().iter().zip(compared.labels()) {
+            let is_wanted = |row: &&ScoreRow| row.step() == *step && row.method == method;
+            let Some(ScoreRow { score, .. }) = run.scores.iter().find(is_wanted) else { continue };
+            let mut row = vec![Cell::text(step), Cell::text(method), label.into()];
+            row.extend(MEASURES.map(|measure| measure.cell(score)));
+            row.extend([score.items, score.concepts].map(Cell::from));
+            table.push(row);
         }
     }
     table
 }
 
-fn figure(runs: &[Results], labels: &[String], steps: &[Step]) -> Figure {
+fn figure(compared: &Compared<Results>, steps: &[Step]) -> Figure {
+    let mut figure = Figure::new("lhc", "LHC by relation")
+        .with_note("Whiskers are 95% intervals. A missing bar could not be estimated.");
+    if steps.is_empty() {
+        return figure;
+    }
     let ticks: Vec<String> = steps.iter().map(Step::to_string).collect();
-    let panels = MEASURES.map(|measure| {
-        let series = |(run, label): (&Results, &String)| {
+    for measure in MEASURES {
+        let mut series = Vec::new();
+        for (run, label) in compared.runs().iter().zip(compared.labels()) {
             let cell = |step: &Step| {
                 measure.find(&run.scores, |row| row.step() == *step && row.method == Method::Lhc)
             };
-            Series::new(label, steps.iter().map(cell))
-        };
-        Panel::bars(measure.name(), &ticks, runs.iter().zip(labels).map(series).collect())
-            .with_axes("", measure.name())
-    });
-    let figure = Figure::new("lhc", "LHC by relation")
-        .with_note("Whiskers are 95% intervals. A missing bar could not be estimated.");
-    panels.into_iter().filter(|_| !steps.is_empty()).fold(figure, Figure::panel)
+            series.push(Series::new(label, steps.iter().map(cell)));
+        }
+        let panel = Panel::bars(measure.name(), &ticks, series).with_axes("", measure.name());
+        figure = figure.panel(panel);
+    }
+    figure
 }

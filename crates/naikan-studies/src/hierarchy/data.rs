@@ -3,61 +3,80 @@
 use std::path::Path;
 
 use naikan_data::{Domain, Hierarchy, Released};
+use naikan_io::sha256;
+use naikan_kit::{Error, Result, locate, to_json};
 
-use super::{Flags, Scope};
-use crate::flags::locate;
-use crate::{Error, Preset, Result};
+use super::results::{DataInfo, DomainInfo};
+use super::settings::{Flags, Scope};
 
 const AUTHORS: &str = "linear-hierarchical-encoding";
 
 pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
-    let paper = (flags.study.preset == Preset::Paper).then_some(Path::new(AUTHORS));
-    let mut domains = match (&flags.tree, flags.study.data.as_deref().or(paper)) {
-        (Some(path), _) => {
-            // A domain's name seeds its random choices, so it must not follow the file's.
-            let source =
-                format!("the user's file {}", path.file_name().unwrap_or_default().display());
-            vec![Domain::new("tree", &Hierarchy::read(path)?).with_source(&source)]
-        }
-        (None, Some(data)) => {
-            let form = if flags.released_splits { Released::Splits } else { Released::Trees };
-            Domain::read_public(locate(data, &[AUTHORS, "relations"])?, form)?
-        }
-        (None, None) if flags.released_splits => {
-            return Err(Error::Setting(format!(
-                "--released-splits needs --data, such as --data {AUTHORS}"
-            )));
-        }
-        (None, None) => Domain::bundled()?,
-    };
-
-    let names: Vec<String> = domains.iter().map(|domain| domain.name().into()).collect();
-    if let Some(unknown) = flags.domains.iter().find(|name| !names.contains(name)) {
-        return Err(Error::Setting(format!(
-            "no domain `{unknown}`; the data has {}",
-            names.join(", ")
-        )));
-    } else if let Some(twice) =
-        names.iter().find(|name| names.iter().filter(|other| other == name).count() > 1)
-    {
-        return Err(Error::Setting(format!("the data has two domains called `{twice}`")));
-    }
-    let has_places = names.iter().any(|name| name == "places");
-    domains.retain(|domain| match (flags.domains.as_slice(), domain.name()) {
-        ([], name) if has_places && scope == Scope::Places => name == "places",
-        // The authors added research topics after the paper.
-        ([], name) => !(has_places && name == "topics"),
-        (wanted, name) => wanted.iter().any(|wanted| wanted == name),
-    });
-    let adjust = |mut domain: Domain| {
+    let mut domains = Vec::new();
+    for mut domain in select(read(flags)?, &flags.domains, scope)? {
         if let Some(template) = &flags.template {
             domain = domain.with_template(template);
         }
-        Ok(if flags.test_branch.is_empty() {
-            domain
-        } else {
-            domain.with_test_branches(&flags.test_branch)?
-        })
+        if !flags.test_branch.is_empty() {
+            domain = domain.with_test_branches(&flags.test_branch)?;
+        }
+        domains.push(domain);
+    }
+    Ok(domains)
+}
+
+fn read(flags: &Flags) -> Result<Vec<Domain>> {
+    if let Some(path) = &flags.tree {
+        let source = format!("the user's file {}", path.file_name().unwrap_or_default().display());
+        // A domain's name seeds its random choices, so it must not follow the file's.
+        return Ok(vec![Domain::new("tree", &Hierarchy::read(path)?).with_source(&source)]);
+    }
+    let default = flags.study.preset.pick(None, Some(Path::new(AUTHORS)));
+    match flags.study.data.as_deref().or(default) {
+        Some(data) => {
+            let form = if flags.released_splits { Released::Splits } else { Released::Trees };
+            Ok(Domain::read_public(locate(data, &[AUTHORS, "relations"])?, form)?)
+        }
+        None if flags.released_splits => {
+            Err(Error::Setting(format!("--released-splits needs --data, such as --data {AUTHORS}")))
+        }
+        None => Ok(Domain::bundled()?),
+    }
+}
+
+/// The domains that are `wanted` by name, or with none the scope's own.
+fn select(mut domains: Vec<Domain>, wanted: &[String], scope: Scope) -> Result<Vec<Domain>> {
+    let names: Vec<String> = domains.iter().map(|domain| domain.name().into()).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(name)) {
+        let names = names.join(", ");
+        return Err(Error::Setting(format!("no domain `{unknown}`; the data has {names}")));
+    }
+    let is_repeated = |name: &&String| names.iter().filter(|other| other == name).count() > 1;
+    if let Some(twice) = names.iter().find(is_repeated) {
+        return Err(Error::Setting(format!("the data has two domains called `{twice}`")));
+    }
+
+    let has_places = names.iter().any(|name| name == "places");
+    if !wanted.is_empty() {
+        domains.retain(|domain| wanted.iter().any(|name| name == domain.name()));
+    } else if has_places && scope == Scope::Places {
+        domains.retain(|domain| domain.name() == "places");
+    } else if has_places {
+        // The authors added research topics after the paper.
+        domains.retain(|domain| domain.name() != "topics");
+    }
+    Ok(domains)
+}
+
+pub(super) fn describe(domains: &[Domain]) -> Result<DataInfo> {
+    let describe_one = |domain: &Domain| DomainInfo {
+        name: domain.name().into(),
+        source: domain.source().into(),
+        template: domain.template().into(),
+        test_branches: domain.test_branches().iter().cloned().collect(),
     };
-    domains.into_iter().map(adjust).collect()
+    Ok(DataInfo {
+        sha256: sha256(to_json(&domains)?),
+        domains: domains.iter().map(describe_one).collect(),
+    })
 }

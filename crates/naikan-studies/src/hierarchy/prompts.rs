@@ -1,14 +1,13 @@
 //! Few-shot prompts, plain or multiple choice.
 
-use naikan_data::Domain;
+use naikan_kit::{Error, Result};
 use naikan_model::Text;
-
-use super::Settings;
-use crate::{Error, Result};
 
 pub(super) const CHOICE: &str = include_str!("../../datasets/prompts/hierarchy_choice.txt");
 pub(super) const CHILD: &str = "child";
 pub(super) const PARENT: &str = "parent";
+/// How many prompts the model is given at a time.
+pub(super) const BATCH: usize = 128;
 
 /// An optional preamble, then questions of one form, all but the last with their answers.
 pub(super) struct PromptForm {
@@ -38,13 +37,14 @@ impl PromptForm {
 
     /// A prompt file is a question with `{child}` and perhaps `{options}`, after an optional
     /// preamble and a line `---`.
-    pub(super) fn new(settings: &Settings, domain: &Domain) -> Result<Self> {
-        let text = settings.prompt.as_deref().unwrap_or(domain.template());
+    pub(super) fn new(text: &str) -> Result<Self> {
         let lines: Vec<&str> = text.trim().lines().map(str::trim_end).collect();
-        let (preamble, question) = match lines.iter().position(|line| *line == "---") {
-            Some(rule) => (lines[..rule].join("\n").trim().to_owned() + "\n\n", &lines[rule + 1..]),
-            None => (String::new(), &lines[..]),
-        };
+        let mut preamble = String::new();
+        let mut question = &lines[..];
+        if let Some(rule) = lines.iter().position(|line| *line == "---") {
+            preamble = lines[..rule].join("\n").trim().to_owned() + "\n\n";
+            question = &lines[rule + 1..];
+        }
         let question = question.join("\n").trim().to_owned();
         let separator = if question.contains('\n') { "\n\n" } else { "\n" };
         let form = Self { preamble, question, separator };
@@ -59,8 +59,12 @@ impl PromptForm {
     fn ask(&self, question: &Question<'_>) -> Result<Text> {
         let options: Vec<String> =
             question.options.iter().map(|option| format!("- {option}")).collect();
-        let fields = [(CHILD, question.child), ("options", &options.join("\n"))];
-        Ok(Text::fill(&self.question, &fields[..1 + usize::from(self.has_options())])?)
+        let options = options.join("\n");
+        let mut fields = vec![(CHILD, question.child)];
+        if self.has_options() {
+            fields.push(("options", &options));
+        }
+        Ok(Text::fill(&self.question, &fields)?)
     }
 
     /// What stands between a question and its answer. Chinese and Japanese take no space.

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::Path;
 
 use naikan_io::Format;
+use naikan_kit::{ModelInfo, Result, load_results};
 use naikan_stats::Interval;
 use serde::{Deserialize, Serialize};
 
-use super::{Scope, Settings};
-use crate::{ModelInfo, Result};
+use super::settings::{Scope, Settings};
 
 pub(super) const FORMAT: Format = Format::new("hierarchy results", 1);
 
@@ -74,7 +74,7 @@ impl Results {
 
     /// Reads a run's folder, or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::output::read_results(path.as_ref(), FORMAT)
+        load_results(path, FORMAT)
     }
 }
 
@@ -110,10 +110,14 @@ impl Method {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            ["LHC", "SVM", "Input average", "Centred average", "Identity W", "Random W"]
-                [*self as usize],
-        )
+        f.write_str(match self {
+            Self::Lhc => "LHC",
+            Self::Svm => "SVM",
+            Self::InputAverage => "Input average",
+            Self::CentredAverage => "Centred average",
+            Self::IdentityW => "Identity W",
+            Self::RandomW => "Random W",
+        })
     }
 }
 

@@ -1,13 +1,14 @@
-//! Flags, the settings that they resolve to, and the candidates for those left open.
+//! Flags, and the settings that they resolve to.
 
 use std::path::PathBuf;
 
+use clap::ValueEnum as _;
+use naikan_kit::{DEFAULT_MODEL, Error, Preset, Result, StudyFlags, count_flag};
 use naikan_probe::Layers;
 use serde::{Deserialize, Serialize};
 
 use super::prompts::PromptForm;
-use crate::flags::{count, sorted};
-use crate::{DEFAULT_MODEL, Error, ModelInfo, Preset, Result, StudyFlags};
+use crate::lists::sorted;
 
 /// How much of the study to run by default.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -130,95 +131,41 @@ pub struct Settings {
 
 impl Settings {
     pub(super) fn new(flags: &Flags, scope: Scope) -> Result<Self> {
-        let (paper, whole) = (flags.study.preset == Preset::Paper, scope == Scope::Whole);
-        if let Some(beta) = flags.beta.filter(|beta| !(*beta > 0.0 && beta.is_finite())) {
+        let preset = flags.study.preset;
+        if let Some(beta) = flags.beta
+            && !(beta > 0.0 && beta.is_finite())
+        {
             return Err(Error::Setting(format!("--beta must be positive, not {beta}")));
         }
-        let prompt = PromptForm::text(flags.prompt.as_deref().unwrap_or(if paper {
-            "choice"
-        } else {
-            "plain"
-        }))?;
+        let prompt = flags.prompt.as_deref().unwrap_or(preset.pick("plain", "choice"));
+        let prompt = PromptForm::text(prompt)?;
         if prompt.is_some() && flags.template.is_some() {
-            return Err(Error::Setting(
-                "--template is the plain prompt's; add --prompt plain".into(),
-            ));
+            let problem = "--template is the plain prompt's; add --prompt plain";
+            return Err(Error::Setting(problem.into()));
         }
-        let all = [Analysis::Rank, Analysis::Transfer, Analysis::Overlap, Analysis::Layers];
-        let wanted = |analysis: &Analysis| {
-            flags.analyses.as_ref().map_or(whole, |given| given.contains(analysis))
+        let analyses = match (&flags.analyses, scope) {
+            (Some(given), _) => sorted(given.iter().copied()),
+            (None, Scope::Places) => Vec::new(),
+            (None, Scope::Whole) => Analysis::value_variants().into(),
         };
-        let default_model = if paper { "meta-llama/Meta-Llama-3-8B" } else { DEFAULT_MODEL };
+        let default_model = preset.pick(DEFAULT_MODEL, "meta-llama/Meta-Llama-3-8B");
+        let quick_items = if scope == Scope::Whole { 60 } else { 400 };
         Ok(Self {
-            preset: flags.study.preset,
-            model: flags.study.model.model.clone().unwrap_or(default_model.into()),
+            preset,
+            model: flags.study.model.model.as_deref().unwrap_or(default_model).into(),
             seed: flags.study.seed,
-            seeds: count("seeds", flags.seeds, if paper { 5 } else { 1 }, 1)?,
+            seeds: count_flag("seeds", flags.seeds, preset.pick(1, 5), 1)?,
             prompt,
-            layers: flags.layers.or(paper.then_some(Layers::new(12, 21))),
-            rank: flags.rank.or(paper.then_some(192)),
+            layers: flags.layers.or(preset.pick(None, Some(Layers::new(12, 21)))),
+            rank: flags.rank.or(preset.pick(None, Some(192))),
             beta: flags.beta,
-            samples: count("samples", flags.samples, 8, 1)?,
-            shots: count("shots", flags.shots, 5, 0)?,
-            children: count("children", flags.children, if paper { 50 } else { 10 }, 2)?,
-            items: count(
-                "items",
-                flags.items,
-                if paper {
-                    5000
-                } else if whole {
-                    60
-                } else {
-                    400
-                },
-                6,
-            )?,
-            validation_items: count("validation-items", flags.validation_items, 200, 6)?,
+            samples: count_flag("samples", flags.samples, 8, 1)?,
+            shots: count_flag("shots", flags.shots, 5, 0)?,
+            children: count_flag("children", flags.children, preset.pick(10, 50), 2)?,
+            items: count_flag("items", flags.items, preset.pick(quick_items, 5000), 6)?,
+            validation_items: count_flag("validation-items", flags.validation_items, 200, 6)?,
             keep_unknown: flags.keep_unknown,
-            analyses: all.into_iter().filter(wanted).collect(),
+            analyses,
         })
-    }
-}
-
-/// The values tried for a setting that is left open, and those of the sweeps.
-pub(super) struct Grid {
-    /// Subject layers at 3/8 to 6/8 of the depth, with object layers from 7/10 of it to the last.
-    pub(super) layers: Vec<Layers>,
-    pub(super) ranks: Vec<usize>,
-    /// The highest that the run uses.
-    pub(super) top_rank: usize,
-    /// The layers whose states are captured.
-    pub(super) captured: Vec<Layers>,
-}
-
-pub(super) const BETAS: [f64; 5] = [0.0125, 0.025, 0.05, 0.1, 0.2];
-
-impl Grid {
-    pub(super) fn new(settings: &Settings, model: &ModelInfo) -> Result<Self> {
-        let ModelInfo { layers: depth, width, .. } = *model;
-        if depth < 2 || settings.layers.is_some_and(|layers| layers.object >= depth) {
-            let problem =
-                format!("--layers needs two layers below {depth}, the model's number of layers");
-            return Err(Error::Setting(problem));
-        } else if let Some(rank) = settings.rank.filter(|rank| !(1..=width).contains(rank)) {
-            return Err(Error::Setting(format!(
-                "--rank must be from 1 to the width, {width}, not {rank}"
-            )));
-        }
-        let at = |share: f64| ((share * depth as f64).round() as usize).min(depth - 1);
-        let subjects = [0.375, 0.5, 0.625, 0.75].map(|share| at(share).min(depth - 2));
-        let pairs = subjects
-            .into_iter()
-            .flat_map(|s| [0.7, 0.8, 0.9, 1.0].map(|share| Layers::new(s, at(share))));
-        let layers = sorted(pairs.filter(|pair| pair.subject < pair.object));
-        let uses_grid = settings.layers.is_none() || settings.analyses.contains(&Analysis::Layers);
-        let captured = sorted(layers.iter().copied().filter(|_| uses_grid).chain(settings.layers));
-        let ranks =
-            [8, 16, 32, 64, 128, 192, 256, 512].into_iter().filter(|rank| rank * 2 <= width);
-        let ranks = sorted(ranks.chain((width < 16).then_some(1)));
-        let swept = settings.rank.is_none() || settings.analyses.contains(&Analysis::Rank);
-        let top_rank =
-            ranks.iter().copied().filter(|_| swept).chain(settings.rank).max().unwrap_or(1);
-        Ok(Self { layers, ranks, top_rank, captured })
     }
 }

@@ -7,177 +7,225 @@
 use std::collections::BTreeMap;
 
 use naikan_io::Progress;
+use naikan_kit::Result;
 use naikan_linalg::Svd;
 use naikan_probe::RelationalEmbedding;
 use naikan_stats::rate;
 
-use super::evaluate::{Draw, Reading};
-use super::items::Prepared;
-use super::settings::BETAS;
-use super::{Choice, Context, Method, Step, Trial, work};
-use crate::Result;
+use super::context::Context;
+use super::draw::Draw;
+use super::grid::BETAS;
+use super::item::Item;
+use super::jacobians;
+use super::methods::Reading;
+use super::relation::Prepared;
+use super::results::{Choice, Method, Step, Trial};
 
 /// About how many validation items each β is tried on.
 const BETA_ITEMS: usize = 50;
 
-pub(super) struct Tuned {
-    /// In the order of [`Method::ALL`].
-    pub(super) readings: Vec<Reading>,
+/// The settings that the test items are scored with.
+pub(super) struct Chosen {
+    pub(super) readings: BTreeMap<Method, Reading>,
     pub(super) choices: Vec<Choice>,
 }
 
-impl Tuned {
+impl Chosen {
     pub(super) fn lhc(&self) -> Reading {
-        self.readings[0]
+        self.readings[&Method::Lhc]
     }
 
     pub(super) fn beta(&self, domain: &str, method: Method) -> f64 {
-        let choice =
-            self.choices.iter().find(|choice| choice.domain == domain && choice.method == method);
-        choice.map_or(f64::NAN, |choice| choice.beta)
+        let is_own = |choice: &&Choice| choice.domain == domain && choice.method == method;
+        self.choices.iter().find(is_own).map_or(f64::NAN, |choice| choice.beta)
     }
-}
-
-fn richest<'a>(relations: impl Iterator<Item = &'a Prepared>) -> Option<&'a Prepared> {
-    relations
-        .filter(|relation| relation.can_validate())
-        .max_by_key(|relation| relation.validation.len())
 }
 
 /// `None` if a setting is open and nothing can validate it. Everything tried goes into `trials`.
-pub(super) fn tune(
+pub(super) fn choose(
     context: &Context<'_>,
     relations: &[Prepared],
     trials: &mut Vec<Trial>,
-) -> Result<Option<Tuned>> {
-    let (settings, overall) = (context.settings, richest(relations.iter()));
-    let mut tuner =
-        Tuner { context, draw: Draw::new(context, 0), trials, embeddings: BTreeMap::new() };
-    let (readings, layers_on) = match (settings.layers, settings.rank, overall) {
-        (Some(layers), Some(rank), _) => {
-            (Method::ALL.map(|method| Reading { method, layers, rank }).into(), None)
-        }
-        (.., Some(relation)) => (tuner.readings(relation)?, Some(relation.step.clone())),
-        _ => return Ok(None),
+) -> Result<Option<Chosen>> {
+    let settings = context.settings;
+    let mut tuner = Tuner::new(context, trials);
+    let overall = richest(relations);
+
+    let mut layers_on = None;
+    let readings = if let (Some(layers), Some(rank)) = (settings.layers, settings.rank) {
+        Method::ALL.map(|method| (method, Reading { method, layers, rank })).into()
+    } else {
+        let Some(relation) = overall else { return Ok(None) };
+        layers_on = Some(relation.step.clone());
+        tuner.layers_and_ranks(relation)?
     };
 
-    let (mut choices, mut known) = (Vec::new(), BTreeMap::new());
+    let mut choices = Vec::new();
     for domain in relations.chunk_by(|a, b| a.step.domain == b.step.domain) {
-        let (betas, beta_on) = match (settings.beta, richest(domain.iter()).or(overall)) {
-            (Some(beta), _) => (vec![beta; readings.len()], None),
-            (None, Some(relation)) => {
-                if !known.contains_key(&relation.step) {
-                    known.insert(&relation.step, tuner.betas(relation, &readings)?);
-                }
-                (known[&relation.step].clone(), Some(relation.step.clone()))
-            }
-            (None, None) => return Ok(None),
+        let mut beta_on = None;
+        let betas = if let Some(beta) = settings.beta {
+            vec![beta; readings.len()]
+        } else {
+            let Some(relation) = richest(domain).or(overall) else { return Ok(None) };
+            beta_on = Some(relation.step.clone());
+            tuner.betas(relation, &readings)?
         };
-        choices.extend(readings.iter().zip(betas).map(|(reading, beta)| {
-            let (subject_layer, object_layer, rank) = reading.used();
-            let (domain, method) = (domain[0].step.domain.clone(), reading.method);
-            Choice {
-                domain,
-                method,
-                subject_layer,
-                object_layer,
-                rank,
-                beta,
-                layers_on: layers_on.clone(),
-                beta_on: beta_on.clone(),
-            }
+        choices.extend(readings.values().zip(betas).map(|(reading, beta)| Choice {
+            domain: domain[0].step.domain.clone(),
+            method: reading.method,
+            subject_layer: reading.layers.subject,
+            object_layer: reading.object_layer(),
+            rank: reading.used_rank(),
+            beta,
+            layers_on: layers_on.clone(),
+            beta_on: beta_on.clone(),
         }));
     }
-    Ok(Some(Tuned { readings, choices }))
+    Ok(Some(Chosen { readings, choices }))
+}
+
+/// The relation with most validation items, of those that have enough.
+fn richest(relations: &[Prepared]) -> Option<&Prepared> {
+    let usable = relations.iter().filter(|relation| relation.can_validate());
+    usable.max_by_key(|relation| relation.validation.len())
+}
+
+/// A setting with its score on validation items.
+struct Scored<T> {
+    setting: T,
+    score: f64,
+}
+
+/// The setting with the highest score, and the first such on a tie.
+fn first_best<T>(tried: impl IntoIterator<Item = Scored<T>>) -> Option<T> {
+    let better =
+        |best: Scored<T>, next: Scored<T>| if next.score > best.score { next } else { best };
+    tried.into_iter().reduce(better).map(|best| best.setting)
 }
 
 struct Tuner<'a> {
     context: &'a Context<'a>,
     draw: Draw<'a>,
     trials: &'a mut Vec<Trial>,
-    /// From the fit subtrees, so that validation parents are unseen as test parents are.
-    embeddings: BTreeMap<Step, Vec<RelationalEmbedding>>,
+    /// At LHC's layers, for the relation on which those were chosen.
+    embeddings: BTreeMap<Step, RelationalEmbedding>,
+    /// Several domains may take their β from one relation.
+    betas: BTreeMap<Step, Vec<f64>>,
 }
 
-impl Tuner<'_> {
-    fn readings(&mut self, relation: &Prepared) -> Result<Vec<Reading>> {
+impl<'a> Tuner<'a> {
+    fn new(context: &'a Context<'a>, trials: &'a mut Vec<Trial>) -> Self {
+        let draw = Draw::new(context, 0);
+        Self { context, draw, trials, embeddings: BTreeMap::new(), betas: BTreeMap::new() }
+    }
+
+    /// `W` comes from the fit subtrees, so that validation parents are unseen as test parents are.
+    fn samples<'b>(&self, relation: &'b Prepared) -> Vec<&'b Item> {
+        self.draw.samples(relation, relation.fit.iter())
+    }
+
+    /// Each method's reading of highest accuracy.
+    fn layers_and_ranks(&mut self, relation: &Prepared) -> Result<BTreeMap<Method, Reading>> {
         let Context { settings, grid, .. } = self.context;
         let pairs = settings.layers.map_or(grid.layers.clone(), |layers| vec![layers]);
-        let ranks = settings.rank.map_or(grid.ranks.clone(), |rank| vec![rank]);
-        let samples = self.draw.samples(relation, relation.fit.iter());
-        let progress = Progress::new(
-            &format!("Choosing layers and rank on {}", relation.step),
-            2 * pairs.len(),
-        );
-        let embeddings = work::embeddings(self.context, &samples, &pairs, &progress)?;
-        let pool = self.draw.pool(relation, &relation.validation);
+        let label = format!("Choosing layers and rank on {}", relation.step);
+        let progress = Progress::new(&label, 2 * pairs.len());
+        let samples = self.samples(relation);
+        let embeddings = jacobians::embeddings(self.context, &samples, &pairs, &progress)?;
+        let pool = self.draw.pool(relation, &relation.validation)?;
 
-        let (mut best, mut tried) = (BTreeMap::<Method, (f64, Reading)>::new(), Vec::new());
+        let mut tried = BTreeMap::<Method, Vec<Scored<Reading>>>::new();
         for embedding in &embeddings {
-            let (layers, usable) = (
-                embedding.layers(),
-                embedding.svd(self.context.grid.top_rank)?.rank_above(Svd::FLOOR),
-            );
-            // The first rank is always tried, so that a degenerate Jacobian gives its own error.
-            let ranks = ranks.iter().filter(|&&rank| rank <= usable || rank == ranks[0]);
-            for reading in
-                ranks.flat_map(|&rank| Method::ALL.map(|method| Reading { method, layers, rank }))
-            {
-                if tried.contains(&(reading.method, reading.used())) {
+            for reading in self.readings_to_try(embedding)? {
+                let earlier = tried.entry(reading.method).or_default();
+                if earlier.iter().any(|other| other.setting.is_like(reading)) {
                     continue;
                 }
-                tried.push((reading.method, reading.used()));
                 let builder = self.draw.builder(reading, &samples, || embedding.clone())?;
-                let accuracy = pool.fit(&builder, layers)?.accuracy();
+                let accuracy = pool.fit(&builder, reading)?.accuracy();
+                earlier.push(Scored { setting: reading, score: accuracy });
                 self.record(relation, reading, None, accuracy, pool.items.len());
-                let best = best.entry(reading.method).or_insert((accuracy, reading));
-                if accuracy > best.0 {
-                    *best = (accuracy, reading);
-                }
             }
             progress.advance(1);
         }
-        let chosen = best[&Method::Lhc].1.layers;
-        self.embeddings.insert(
-            relation.step.clone(),
-            embeddings.into_iter().filter(|e| e.layers() == chosen).collect(),
-        );
-        Ok(best.into_values().map(|(_, reading)| reading).collect())
+
+        let best = tried.into_values().filter_map(first_best);
+        let best = BTreeMap::from_iter(best.map(|reading| (reading.method, reading)));
+        for embedding in embeddings {
+            if embedding.layers() == best[&Method::Lhc].layers {
+                self.embeddings.insert(relation.step.clone(), embedding);
+            }
+        }
+        Ok(best)
     }
 
-    /// The β of highest causality for each reading; the smallest on a tie.
-    fn betas(&mut self, relation: &Prepared, readings: &[Reading]) -> Result<Vec<f64>> {
-        let progress = Progress::new(
-            &format!("Choosing β on {}", relation.step),
-            1 + readings.len() * BETAS.len(),
-        );
-        let samples = self.draw.samples(relation, relation.fit.iter());
-        let embeddings = match self.embeddings.remove(&relation.step) {
-            Some(embeddings) => embeddings,
-            None => work::embeddings(self.context, &samples, &[readings[0].layers], &progress)?,
-        };
-        let pool = self.draw.pool(relation, &relation.validation);
-        let stride = pool.items.len().div_ceil(BETA_ITEMS);
-        let (context, draw) = (self.context, &self.draw);
-        let outcomes = context.lab.share.all(readings, |&reading| {
-            let builder = draw.builder(reading, &samples, || embeddings[0].clone())?;
-            let fitted = pool.fit(&builder, reading.layers)?;
-            context.lab.share.all(BETAS, |beta| {
-                fitted.swaps(context, beta, stride).inspect(|_| progress.advance(1))
-            })
-        })?;
-        let mut betas = Vec::new();
-        for (&reading, outcomes) in readings.iter().zip(outcomes) {
-            let mut best = (f64::NEG_INFINITY, BETAS[0]);
-            for (beta, swaps) in BETAS.into_iter().zip(outcomes) {
-                let swaps = Vec::from_iter(swaps.into_iter().flatten());
-                let causality = rate(swaps.iter().copied()).unwrap_or(0.0);
-                self.record(relation, reading, Some(beta), causality, swaps.len());
-                best = if causality > best.0 { (causality, beta) } else { best };
+    /// Every method at every rank that the Jacobian has. The first rank is always tried, so that a
+    /// degenerate Jacobian gives its own error.
+    fn readings_to_try(&self, embedding: &RelationalEmbedding) -> Result<Vec<Reading>> {
+        let Context { settings, grid, .. } = self.context;
+        let ranks = settings.rank.map_or(grid.ranks.clone(), |rank| vec![rank]);
+        let usable = embedding.svd(grid.top_rank)?.rank_above(Svd::FLOOR);
+        let layers = embedding.layers();
+        let mut readings = Vec::new();
+        for &rank in &ranks {
+            if rank <= usable || rank == ranks[0] {
+                readings.extend(Method::ALL.map(|method| Reading { method, layers, rank }));
             }
-            betas.push(best.1);
         }
+        Ok(readings)
+    }
+
+    /// The β of highest causality for each reading, and the smallest such on a tie.
+    fn betas(
+        &mut self,
+        relation: &Prepared,
+        readings: &BTreeMap<Method, Reading>,
+    ) -> Result<Vec<f64>> {
+        if let Some(known) = self.betas.get(&relation.step) {
+            return Ok(known.clone());
+        }
+        let mut betas = Vec::new();
+        for (&reading, by_beta) in readings.values().zip(self.try_betas(relation, readings)?) {
+            let mut tried = Vec::new();
+            for (beta, swaps) in BETAS.into_iter().zip(by_beta) {
+                let causality = rate(swaps.iter().copied()).unwrap_or(0.0);
+                tried.push(Scored { setting: beta, score: causality });
+                self.record(relation, reading, Some(beta), causality, swaps.len());
+            }
+            betas.extend(first_best(tried));
+        }
+        self.betas.insert(relation.step.clone(), betas.clone());
         Ok(betas)
+    }
+
+    /// Whether each swap succeeds, `[reading][β][item]`.
+    fn try_betas(
+        &mut self,
+        relation: &Prepared,
+        readings: &BTreeMap<Method, Reading>,
+    ) -> Result<Vec<Vec<Vec<bool>>>> {
+        let context = self.context;
+        let label = format!("Choosing β on {}", relation.step);
+        let progress = Progress::new(&label, 1 + readings.len() * BETAS.len());
+        let samples = self.samples(relation);
+        let embedding = match self.embeddings.remove(&relation.step) {
+            Some(embedding) => embedding,
+            None => {
+                let layers = readings[&Method::Lhc].layers;
+                jacobians::embeddings(context, &samples, &[layers], &progress)?.remove(0)
+            }
+        };
+        let pool = self.draw.pool(relation, &relation.validation)?;
+        let stride = pool.items.len().div_ceil(BETA_ITEMS);
+        context.lab.complete(readings.values(), |&reading| {
+            let builder = self.draw.builder(reading, &samples, || embedding.clone())?;
+            let fitted = pool.fit(&builder, reading)?;
+            context.lab.complete(BETAS, |beta| {
+                let swaps = fitted.swaps(context, beta, stride)?;
+                progress.advance(1);
+                Ok(swaps.into_iter().flatten().collect())
+            })
+        })
     }
 
     fn record(
@@ -188,29 +236,15 @@ impl Tuner<'_> {
         score: f64,
         items: usize,
     ) {
-        let ((subject_layer, object_layer, rank), method) = (reading.used(), reading.method);
         self.trials.push(Trial {
             step: relation.step.clone(),
-            method,
-            subject_layer,
-            object_layer,
-            rank,
+            method: reading.method,
+            subject_layer: reading.layers.subject,
+            object_layer: reading.object_layer(),
+            rank: reading.used_rank(),
             beta,
             score,
             items,
         });
-    }
-}
-
-impl Reading {
-    /// The subject layer, and the object layer and rank if the method uses them.
-    pub(super) fn used(self) -> (usize, Option<usize>, Option<usize>) {
-        let has_rank = matches!(self.method, Method::Lhc | Method::RandomW);
-        let has_object = has_rank || self.method == Method::IdentityW;
-        (
-            self.layers.subject,
-            has_object.then_some(self.layers.object),
-            has_rank.then_some(self.rank),
-        )
     }
 }

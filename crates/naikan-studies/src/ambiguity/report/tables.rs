@@ -1,7 +1,9 @@
 use naikan_report::{Cell, Table};
+use naikan_stats::Part;
 
-use super::{Paper, title};
-use crate::ambiguity::{Best, Condition, Counts, Position, Probing, Results, Sample};
+use super::paper::Paper;
+use crate::ambiguity::condition::{Condition, Position};
+use crate::ambiguity::results::{Best, Counts, Probing, Results, Sample};
 
 fn bests(results: &Results) -> impl Iterator<Item = (&Probing, &Best)> {
     results.probing.iter().filter_map(|probing| Some((probing, probing.best.as_ref()?)))
@@ -11,14 +13,14 @@ fn place(best: &Best) -> Cell {
     format!("{} {}", best.position, best.layer).into()
 }
 
-fn games(counts: Counts, part: usize) -> Cell {
-    format!("{} + {}", counts.clear[part], counts.ambiguous[part]).into()
+fn games(counts: Counts, part: Part) -> Cell {
+    format!("{} + {}", counts.clear[part as usize], counts.ambiguous[part as usize]).into()
 }
 
 pub(super) fn probes(results: &Results) -> Table {
     let rows = bests(results).map(|(probing, best)| {
         [
-            title(probing).into(),
+            probing.title().into(),
             place(best),
             Cell::from(best.f1),
             Cell::from(best.words_f1),
@@ -26,7 +28,7 @@ pub(super) fn probes(results: &Results) -> Table {
             Cell::from(best.auroc),
             best.shuffled_f1.into(),
             best.shuffled_auroc.into(),
-            games(probing.games, 2),
+            games(probing.games, Part::Test),
         ]
     });
     let columns = [
@@ -50,15 +52,14 @@ pub(super) fn probes(results: &Results) -> Table {
 pub(super) fn text(results: &Results) -> Table {
     let paper = Paper::nearest(results);
     let rows = results.replies.iter().map(|row| {
-        let [exact, f1] = paper.text(row.condition);
         [
             Cell::text(row.condition),
             Cell::from(row.exact_match),
             Cell::from(row.text_f1),
             Cell::from(row.text_f1_finished),
-            games(row.games, 2),
-            exact.into(),
-            f1.into(),
+            games(row.games, Part::Test),
+            paper.exact_match(row.condition).into(),
+            paper.text_f1(row.condition).into(),
         ]
     });
     let columns = [
@@ -80,12 +81,12 @@ pub(super) fn probe_and_text(results: &Results) -> Table {
     let paper = Paper::nearest(results);
     let rows = bests(results).filter(|(_, best)| best.text_f1.is_some()).map(|(probing, best)| {
         [
-            title(probing).into(),
+            probing.title().into(),
             Cell::from(best.text_f1),
             Cell::from(best.f1_where_replied),
             Cell::from(best.gain_over_text),
             place(best),
-            paper.text(probing.condition)[1].into(),
+            paper.text_f1(probing.condition).into(),
             paper.probe(probing.condition).into(),
         ]
     });
@@ -109,29 +110,40 @@ pub(super) fn probe_and_text(results: &Results) -> Table {
 
 pub(super) fn reasoning(results: &Results) -> Table {
     let paper = Paper::nearest(results);
-    let run = |condition: &Condition| results.settings.conditions.contains(condition);
-    let pairs = Condition::all()
-        .filter(|condition| !condition.cot)
-        .map(|plain| [plain, Condition { cot: true, ..plain }]);
-    let rows = pairs.filter(|pair| pair.iter().any(run)).flat_map(|pair| {
-        let exact = pair.map(|condition| {
-            Cell::from(results.replies_to(condition).and_then(|row| row.exact_match))
-        });
-        let probe = pair.map(|condition| {
-            Cell::from(results.best(condition, Sample::All).and_then(|best| best.f1))
-        });
-        let row = |measure: &str, [without, with]: [Cell; 2], theirs: [Option<f64>; 2]| {
-            [Cell::text(pair[0]), measure.into(), without, with, theirs[0].into(), theirs[1].into()]
-        };
-        [
-            row("Exact match", exact, pair.map(|condition| Some(paper.text(condition)[0]))),
-            row("Probe F1", probe, pair.map(|condition| paper.probe(condition))),
-        ]
-    });
+    let was_run = |condition| results.settings.conditions.contains(&condition);
+    let exact_match = |condition| results.replies_to(condition)?.exact_match;
+    let probe_f1 = |condition| results.best(condition, Sample::All)?.f1;
+    let mut rows = Vec::new();
+    for without in Condition::all().filter(|condition| !condition.cot) {
+        let with = Condition { cot: true, ..without };
+        if !was_run(without) && !was_run(with) {
+            continue;
+        }
+        rows.push([
+            Cell::text(without),
+            "Exact match".into(),
+            exact_match(without).into(),
+            exact_match(with).into(),
+            paper.exact_match(without).into(),
+            paper.exact_match(with).into(),
+        ]);
+        rows.push([
+            Cell::text(without),
+            "Probe F1".into(),
+            probe_f1(without).into(),
+            probe_f1(with).into(),
+            paper.probe(without).into(),
+            paper.probe(with).into(),
+        ]);
+    }
     let columns =
         ["Condition", "Measure", "Without reasoning", "With", "Paper's without", "Paper's with"];
+    let note = format!(
+        "Our probes are at prompt_end, on all games; the paper's are the best of any position. {}",
+        paper.note()
+    );
     Table::of("reasoning", "What reasoning changes, beside the paper's table 6.4", columns, rows)
-        .with_note(&format!("Our probes are at prompt_end, on all games; the paper's are the best of any position. {}", paper.note()))
+        .with_note(&note)
 }
 
 pub(super) fn reply_counts(results: &Results) -> Table {
@@ -196,7 +208,8 @@ pub(super) fn steering(results: &Results) -> Table {
         ]
     });
     let note = results.steering.first().map(|row| {
-        format!("{} test games under {}. Strength × ‖h‖ × the unit direction is added at layer {}, from the prompt's last token on.", row.games, row.condition, row.layer)
+        format!("{} test games under {}. Strength × ‖h‖ × the unit direction is added at layer {}, from \
+             the prompt's last token on.", row.games, row.condition, row.layer)
     });
     let columns =
         ["Direction", "Strength", "Says AMBIGUOUS", "No command", "Exact match", "Cut off"];
@@ -207,10 +220,10 @@ pub(super) fn steering(results: &Results) -> Table {
 pub(super) fn samples(results: &Results) -> Table {
     let rows = results.probing.iter().map(|probing| {
         [
-            title(probing).into(),
-            games(probing.games, 0),
-            games(probing.games, 1),
-            games(probing.games, 2),
+            probing.title().into(),
+            games(probing.games, Part::Train),
+            games(probing.games, Part::Validation),
+            games(probing.games, Part::Test),
         ]
     });
     Table::of(
@@ -225,7 +238,7 @@ pub(super) fn curves(results: &Results) -> Table {
     let rows = results.probing.iter().flat_map(|probing| {
         probing.curve.iter().map(move |point| {
             [
-                title(probing).into(),
+                probing.title().into(),
                 Cell::text(point.position),
                 point.layer.into(),
                 Cell::Exact(point.c),

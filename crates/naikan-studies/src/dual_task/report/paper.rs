@@ -1,48 +1,76 @@
-//! The paper's accuracies for GPT-4o, in hundredths: plausible, then implausible.
+//! The paper's accuracies for GPT-4o.
 
 use naikan_data::sentences::Sums;
 
-use crate::dual_task::{Condition, Group, Task};
+use crate::dual_task::results::{Condition, Group, Task};
 
-/// Single, noisy and dual.
-type Tasks = [[u8; 2]; 3];
+#[derive(Clone, Copy)]
+pub(super) struct Published {
+    pub(super) plausible: f64,
+    pub(super) implausible: f64,
+}
 
-const SINGLE: [u8; 2] = [91, 77];
+#[derive(Clone, Copy)]
+struct ByTask {
+    single: Published,
+    noisy: Published,
+    dual: Published,
+}
+
+const fn pair(plausible: f64, implausible: f64) -> Published {
+    Published { plausible, implausible }
+}
+
+const SINGLE: Published = pair(0.91, 0.77);
 /// Table 1, in the order of [`Sums::PAPER`].
-const BY_SUMS: [Tasks; 4] = [
-    [SINGLE, [91, 64], [87, 57]],
-    [SINGLE, [89, 66], [87, 57]],
-    [SINGLE, [90, 64], [87, 56]],
-    [SINGLE, [88, 63], [87, 58]],
+const BY_SUMS: [ByTask; 4] = [
+    ByTask { single: SINGLE, noisy: pair(0.91, 0.64), dual: pair(0.87, 0.57) },
+    ByTask { single: SINGLE, noisy: pair(0.89, 0.66), dual: pair(0.87, 0.57) },
+    ByTask { single: SINGLE, noisy: pair(0.90, 0.64), dual: pair(0.87, 0.56) },
+    ByTask { single: SINGLE, noisy: pair(0.88, 0.63), dual: pair(0.87, 0.58) },
 ];
 /// Table 2, in the order of the constructions.
-const BY_CONSTRUCTION: [Tasks; 8] = [
-    [[100, 91], [100, 64], [100, 53]],
-    [[100, 90], [98, 68], [97, 61]],
-    [[99, 70], [99, 59], [96, 54]],
-    [[64, 48], [64, 56], [56, 49]],
-    [[93, 84], [95, 61], [95, 52]],
-    [[76, 57], [64, 66], [58, 59]],
-    [[99, 89], [99, 75], [98, 65]],
-    [[98, 88], [99, 67], [96, 64]],
+const BY_CONSTRUCTION: [ByTask; 8] = [
+    ByTask { single: pair(1.00, 0.91), noisy: pair(1.00, 0.64), dual: pair(1.00, 0.53) },
+    ByTask { single: pair(1.00, 0.90), noisy: pair(0.98, 0.68), dual: pair(0.97, 0.61) },
+    ByTask { single: pair(0.99, 0.70), noisy: pair(0.99, 0.59), dual: pair(0.96, 0.54) },
+    ByTask { single: pair(0.64, 0.48), noisy: pair(0.64, 0.56), dual: pair(0.56, 0.49) },
+    ByTask { single: pair(0.93, 0.84), noisy: pair(0.95, 0.61), dual: pair(0.95, 0.52) },
+    ByTask { single: pair(0.76, 0.57), noisy: pair(0.64, 0.66), dual: pair(0.58, 0.59) },
+    ByTask { single: pair(0.99, 0.89), noisy: pair(0.99, 0.75), dual: pair(0.98, 0.65) },
+    ByTask { single: pair(0.98, 0.88), noisy: pair(0.99, 0.67), dual: pair(0.96, 0.64) },
 ];
-/// Table 3: no, then yes.
-const BY_ANSWER: [Tasks; 2] = [[[86, 71], [83, 41], [77, 31]], [[96, 83], [96, 88], [97, 83]]];
+/// Table 3.
+const ANSWER_IS_NO: ByTask =
+    ByTask { single: pair(0.86, 0.71), noisy: pair(0.83, 0.41), dual: pair(0.77, 0.31) };
+const ANSWER_IS_YES: ByTask =
+    ByTask { single: pair(0.96, 0.83), noisy: pair(0.96, 0.88), dual: pair(0.97, 0.83) };
 
-fn shares(tasks: Tasks, task: Task) -> [f64; 2] {
-    tasks[task as usize].map(|hundredths| f64::from(hundredths) / 100.0)
-}
-
-pub(super) fn condition(condition: Condition) -> Option<[f64; 2]> {
-    let at = condition
-        .sums
-        .map_or(Some(0), |sums| Sums::PAPER.iter().position(|&known| known == sums))?;
-    condition.window.is_none().then(|| shares(BY_SUMS[at], condition.task))
-}
-
-pub(super) fn group(group: Group, task: Task) -> [f64; 2] {
-    match group {
-        Group::Construction(construction) => shares(BY_CONSTRUCTION[construction as usize], task),
-        Group::Answer(answer) => shares(BY_ANSWER[usize::from(answer)], task),
+impl ByTask {
+    fn of(self, task: Task) -> Published {
+        match task {
+            Task::Single => self.single,
+            Task::Noisy => self.noisy,
+            Task::Dual => self.dual,
+        }
     }
+}
+
+/// Nothing if the paper does not have this condition.
+pub(super) fn condition(condition: Condition) -> Option<Published> {
+    if condition.window.is_some() {
+        return None;
+    }
+    let Some(sums) = condition.sums else { return Some(SINGLE) };
+    let row = Sums::PAPER.iter().position(|&known| known == sums)?;
+    Some(BY_SUMS[row].of(condition.task))
+}
+
+pub(super) fn group(group: Group, task: Task) -> Published {
+    let row = match group {
+        Group::Construction(construction) => BY_CONSTRUCTION[construction as usize],
+        Group::Answer(true) => ANSWER_IS_YES,
+        Group::Answer(false) => ANSWER_IS_NO,
+    };
+    row.of(task)
 }

@@ -1,22 +1,25 @@
 use naikan_chat::Finish;
 use naikan_report::{Cell, Table};
 
-use super::paper;
-use crate::dual_task::analysis::plausibility;
-use crate::dual_task::{Accuracy, Group, Mixed, OddsRatio, Results};
+use super::paper::{self, Published};
+use crate::dual_task::results::{Accuracy, Group, GroupRow, Results, plausibility};
 
-const SCORES: [&str; 5] =
-    ["Plausible", "Implausible", "Difference", "Paper's plausible", "Paper's implausible"];
+/// A table whose columns are `keys` and then those of [`scores`].
+fn accuracy_table(name: &str, title: &str, keys: &[&str]) -> Table {
+    let scores =
+        ["Plausible", "Implausible", "Difference", "Paper's plausible", "Paper's implausible"];
+    Table::new(name, title, &[keys, &scores].concat())
+}
 
-fn scores(accuracy: Accuracy, paper: Option<[f64; 2]>) -> [Cell; 5] {
+fn scores(accuracy: Accuracy, paper: Option<Published>) -> [Cell; 5] {
     let Accuracy { plausible, implausible } = accuracy;
-    let difference = plausible.zip(implausible).map(|(a, b)| a.value - b.value);
+    let difference = plausible.zip(implausible).map(|(first, second)| first.value - second.value);
     [
         plausible.into(),
         implausible.into(),
         difference.into(),
-        paper.map(|pair| pair[0]).into(),
-        paper.map(|pair| pair[1]).into(),
+        paper.map(|paper| paper.plausible).into(),
+        paper.map(|paper| paper.implausible).into(),
     ]
 }
 
@@ -24,49 +27,47 @@ fn yes_no(answer: bool) -> &'static str {
     if answer { "yes" } else { "no" }
 }
 
-pub(super) fn model_name(mixed: &Mixed) -> String {
-    mixed.sums.map_or("windows".into(), |sums| sums.to_string())
-}
-
 fn p_value(p: f64) -> Cell {
     Cell::Text(if p < 0.001 { format!("{p:.1e}") } else { format!("{p:.3}") })
 }
 
 pub(super) fn conditions(results: &Results) -> Table {
-    let mut table = Table::new(
-        "accuracy",
-        "Accuracy, beside the paper's table 1",
-        &[&["Condition"][..], &SCORES].concat(),
-    );
+    let mut table =
+        accuracy_table("accuracy", "Accuracy, beside the paper's table 1", &["Condition"]);
     for row in &results.conditions {
-        table.push(
-            [Cell::text(row.condition)]
-                .into_iter()
-                .chain(scores(row.accuracy, paper::condition(row.condition))),
-        );
+        let mut cells = vec![Cell::text(row.condition)];
+        cells.extend(scores(row.accuracy, paper::condition(row.condition)));
+        table.push(cells);
     }
     table
 }
 
-pub(super) fn groups(results: &Results) -> [Table; 2] {
-    let new =
-        |name, title, first| Table::new(name, title, &[&[first, "Task"][..], &SCORES].concat());
-    let mut tables = [
-        new("by_construction", "By construction, beside the paper's table 2", "Construction"),
-        new("by_answer", "By the right answer, beside the paper's table 3", "Answer"),
-    ];
+pub(super) fn by_construction(results: &Results) -> Table {
+    let title = "By construction, beside the paper's table 2";
+    let mut table = accuracy_table("by_construction", title, &["Construction", "Task"]);
     for row in &results.groups {
-        let (table, name) = match row.group {
-            Group::Construction(construction) => (0, Cell::text(construction)),
-            Group::Answer(answer) => (1, yes_no(answer).into()),
-        };
-        tables[table].push(
-            [name, row.task.name().into()]
-                .into_iter()
-                .chain(scores(row.accuracy, Some(paper::group(row.group, row.task)))),
-        );
+        if let Group::Construction(construction) = row.group {
+            table.push(group_cells(Cell::text(construction), row));
+        }
     }
-    tables
+    table
+}
+
+pub(super) fn by_answer(results: &Results) -> Table {
+    let title = "By the right answer, beside the paper's table 3";
+    let mut table = accuracy_table("by_answer", title, &["Answer", "Task"]);
+    for row in &results.groups {
+        if let Group::Answer(answer) = row.group {
+            table.push(group_cells(yes_no(answer).into(), row));
+        }
+    }
+    table
+}
+
+fn group_cells(name: Cell, row: &GroupRow) -> Vec<Cell> {
+    let mut cells = vec![name, row.task.name().into()];
+    cells.extend(scores(row.accuracy, Some(paper::group(row.group, row.task))));
+    cells
 }
 
 pub(super) fn detection(results: &Results) -> Table {
@@ -79,9 +80,15 @@ pub(super) fn detection(results: &Results) -> Table {
         "Bias, implausible",
     ];
     let rows = results.conditions.iter().map(|row| {
-        let ([a, b], [c, d]) =
-            (row.detection.map(|d| d.map(|d| d.d_prime)), row.detection.map(|d| d.map(|d| d.bias)));
-        [Cell::text(row.condition), row.yes.into(), a.into(), b.into(), c.into(), d.into()]
+        let [plausible, implausible] = row.detection;
+        [
+            Cell::text(row.condition),
+            row.yes.into(),
+            plausible.map(|found| found.d_prime).into(),
+            implausible.map(|found| found.d_prime).into(),
+            plausible.map(|found| found.bias).into(),
+            implausible.map(|found| found.bias).into(),
+        ]
     });
     Table::of("detection", "Sensitivity and bias", columns, rows)
         .with_note("d′ is 0 for guessing. A bias below 0 favours yes.")
@@ -99,19 +106,15 @@ pub(super) fn exclusions(results: &Results) -> Table {
         "Sums right",
     ];
     let rows = results.conditions.iter().map(|row| {
-        let [asked, read, right] =
-            row.sum_counts.map_or([None; 3], |sums| [sums.asked, sums.read, sums.right].map(Some));
-        let [trials, unreadable, cut_off, refused] =
-            [row.trials, row.unreadable, row.cut_off, row.refused].map(Cell::from);
         [
             Cell::text(row.condition),
-            trials,
-            unreadable,
-            cut_off,
-            refused,
-            asked.into(),
-            read.into(),
-            right.into(),
+            row.trials.into(),
+            row.unreadable.into(),
+            row.cut_off.into(),
+            row.refused.into(),
+            row.sum_counts.map(|sums| sums.asked).into(),
+            row.sum_counts.map(|sums| sums.read).into(),
+            row.sum_counts.map(|sums| sums.right).into(),
         ]
     });
     Table::of("exclusions", "What could be read", columns, rows)
@@ -119,14 +122,12 @@ pub(super) fn exclusions(results: &Results) -> Table {
 }
 
 pub(super) fn odds_ratios(results: &Results) -> Table {
-    let rows =
-        results.mixed.iter().filter_map(|mixed| Some((mixed, mixed.fit.as_ref()?))).flat_map(
-            |(mixed, fit)| {
-                fit.odds_ratios.iter().map(move |&OddsRatio { condition, ratio }| {
-                    [model_name(mixed).into(), Cell::text(condition), ratio.into()]
-                })
-            },
-        );
+    let mut rows = Vec::new();
+    for model in &results.mixed {
+        for row in model.fit.iter().flat_map(|fit| &fit.odds_ratios) {
+            rows.push([model.name().into(), Cell::text(row.condition), row.ratio.into()]);
+        }
+    }
     Table::of(
         "odds_ratios",
         "Odds of a right answer, plausible over implausible",
@@ -136,10 +137,11 @@ pub(super) fn odds_ratios(results: &Results) -> Table {
 }
 
 pub(super) fn interactions(results: &Results) -> Table {
-    let rows = results.mixed.iter().map(|mixed| {
-        let (fit, test) = (mixed.fit.as_ref(), mixed.fit.as_ref().and_then(|fit| fit.interaction));
+    let rows = results.mixed.iter().map(|model| {
+        let fit = model.fit.as_ref();
+        let test = fit.and_then(|fit| fit.interaction);
         [
-            model_name(mixed).into(),
+            model.name().into(),
             test.map(|test| test.chi_squared).into(),
             test.map(|test| test.df).into(),
             test.map(|test| p_value(test.p)).into(),
@@ -155,21 +157,19 @@ pub(super) fn interactions(results: &Results) -> Table {
 }
 
 pub(super) fn coefficients(results: &Results) -> Table {
-    let rows = results
-        .mixed
-        .iter()
-        .flat_map(|mixed| mixed.fit.iter().flat_map(|fit| &fit.fixed).map(move |row| (mixed, row)));
-    let rows = rows.map(|(mixed, row)| {
-        let value = row.value;
-        [
-            model_name(mixed).into(),
-            (&row.term).into(),
-            value.estimate.into(),
-            value.se.into(),
-            value.z.into(),
-            p_value(value.p),
-        ]
-    });
+    let mut rows = Vec::new();
+    for model in &results.mixed {
+        for row in model.fit.iter().flat_map(|fit| &fit.fixed) {
+            rows.push([
+                model.name().into(),
+                (&row.term).into(),
+                row.value.estimate.into(),
+                row.value.se.into(),
+                row.value.z.into(),
+                p_value(row.value.p),
+            ]);
+        }
+    }
     Table::of("coefficients", "Fixed effects", ["Model", "Term", "Estimate", "SE", "z", "p"], rows)
 }
 

@@ -2,9 +2,7 @@
 
 use naikan_report::{Cell, Table};
 
-/// A score in hundredths that the paper does not give.
-const NONE: u8 = u8::MAX;
-
+/// The model and the arm of each row of tables 4.5 to 4.7.
 const ROWS: [(&str, &str); 11] = [
     ("Llama 2 7B", "few-shot"),
     ("Llama 2 7B", "fine-tuned"),
@@ -18,71 +16,111 @@ const ROWS: [(&str, &str); 11] = [
     ("GPT-3.5", "few-shot"),
     ("GPT-4", "few-shot"),
 ];
-/// Table 4.5: consistency, and accuracy on all, original and expanded problems.
-const CONSISTENCY: [[u8; 4]; 11] = [
-    [NONE, NONE, 36, NONE],
-    [74, 43, 44, 43],
-    [86, 33, 37, 30],
-    [86, 44, 45, 43],
-    [75, 40, 38, 40],
-    [86, 52, 55, 52],
-    [97, 39, 43, 37],
-    [95, 57, 62, 55],
-    [92, 40, 42, 39],
-    [91, 41, 47, 38],
-    [90, 51, 64, 45],
-];
-/// Table 4.6: accuracy, then each label's precision, recall and F1.
-const ORIGINAL: [[u8; 10]; 11] = [
-    [36, 36, 92, 52, 43, 5, 9, 20, 1, 3],
-    [51, 49, 93, 64, 55, 39, 45, 62, 19, 29],
-    [37, 35, 75, 48, 27, 9, 14, 53, 23, 32],
-    [45, 44, 86, 58, 47, 15, 23, 48, 28, 36],
-    [38, 36, 12, 18, 35, 38, 36, 40, 65, 49],
-    [55, 64, 40, 49, 47, 79, 59, 62, 49, 55],
-    [43, 41, 93, 57, 56, 33, 42, 0, 0, 0],
-    [62, 63, 86, 73, 55, 74, 63, 82, 27, 41],
-    [42, 39, 91, 54, 59, 30, 40, 66, 2, 5],
-    [47, 54, 62, 58, 42, 80, 55, 0, 0, 0],
-    [64, 77, 70, 73, 64, 66, 65, 53, 56, 54],
-];
-/// Table 4.7, in the same form.
-const EXPANDED: [[u8; 10]; 11] = [
-    [NONE; 10],
-    [51, 49, 93, 64, 55, 39, 45, 62, 19, 29],
-    [31, 30, 66, 42, 21, 9, 13, 55, 13, 22],
-    [43, 40, 82, 54, 45, 8, 14, 54, 35, 42],
-    [40, 21, 5, 9, 35, 63, 45, 54, 57, 56],
-    [52, 53, 32, 40, 44, 76, 56, 67, 50, 57],
-    [37, 37, 96, 54, 45, 9, 15, 0, 0, 0],
-    [55, 59, 82, 69, 46, 68, 55, 96, 13, 24],
-    [39, 36, 88, 52, 42, 6, 11, 63, 16, 26],
-    [38, 42, 40, 41, 36, 77, 49, 1, 1, 3],
-    [45, 58, 38, 46, 45, 44, 45, 39, 58, 46],
-];
 
-fn scores<const N: usize>(
-    name: &str,
-    title: &str,
-    columns: [&str; N],
-    rows: [[u8; N]; 11],
-) -> Table {
-    let mut table = Table::new(name, title, &[&["Model", "Arm"][..], &columns].concat());
-    for ((model, arm), row) in ROWS.into_iter().zip(rows) {
-        let cells = row.map(|score| Cell::from((score != NONE).then(|| f64::from(score) / 100.0)));
-        table.push([model.into(), arm.into()].into_iter().chain(cells));
-    }
-    table
+/// Consistency, and accuracy on three sets of problems.
+struct Overall {
+    consistency: Option<f64>,
+    all: Option<f64>,
+    original: f64,
+    expanded: Option<f64>,
 }
 
+const TABLE_4_5: [Overall; 11] = [
+    Overall { consistency: None, all: None, original: 0.36, expanded: None },
+    Overall { consistency: Some(0.74), all: Some(0.43), original: 0.44, expanded: Some(0.43) },
+    Overall { consistency: Some(0.86), all: Some(0.33), original: 0.37, expanded: Some(0.30) },
+    Overall { consistency: Some(0.86), all: Some(0.44), original: 0.45, expanded: Some(0.43) },
+    Overall { consistency: Some(0.75), all: Some(0.40), original: 0.38, expanded: Some(0.40) },
+    Overall { consistency: Some(0.86), all: Some(0.52), original: 0.55, expanded: Some(0.52) },
+    Overall { consistency: Some(0.97), all: Some(0.39), original: 0.43, expanded: Some(0.37) },
+    Overall { consistency: Some(0.95), all: Some(0.57), original: 0.62, expanded: Some(0.55) },
+    Overall { consistency: Some(0.92), all: Some(0.40), original: 0.42, expanded: Some(0.39) },
+    Overall { consistency: Some(0.91), all: Some(0.41), original: 0.47, expanded: Some(0.38) },
+    Overall { consistency: Some(0.90), all: Some(0.51), original: 0.64, expanded: Some(0.45) },
+];
+
+struct LabelScores {
+    precision: f64,
+    recall: f64,
+    f1: f64,
+}
+
+struct ByLabel {
+    accuracy: f64,
+    /// For True, False and Uncertain.
+    labels: [LabelScores; 3],
+}
+
+const fn prf(precision: f64, recall: f64, f1: f64) -> LabelScores {
+    LabelScores { precision, recall, f1 }
+}
+
+const fn by_label(
+    accuracy: f64,
+    of_true: LabelScores,
+    of_false: LabelScores,
+    of_uncertain: LabelScores,
+) -> Option<ByLabel> {
+    Some(ByLabel { accuracy, labels: [of_true, of_false, of_uncertain] })
+}
+
+const TABLE_4_6: [Option<ByLabel>; 11] = [
+    by_label(0.36, prf(0.36, 0.92, 0.52), prf(0.43, 0.05, 0.09), prf(0.20, 0.01, 0.03)),
+    by_label(0.51, prf(0.49, 0.93, 0.64), prf(0.55, 0.39, 0.45), prf(0.62, 0.19, 0.29)),
+    by_label(0.37, prf(0.35, 0.75, 0.48), prf(0.27, 0.09, 0.14), prf(0.53, 0.23, 0.32)),
+    by_label(0.45, prf(0.44, 0.86, 0.58), prf(0.47, 0.15, 0.23), prf(0.48, 0.28, 0.36)),
+    by_label(0.38, prf(0.36, 0.12, 0.18), prf(0.35, 0.38, 0.36), prf(0.40, 0.65, 0.49)),
+    by_label(0.55, prf(0.64, 0.40, 0.49), prf(0.47, 0.79, 0.59), prf(0.62, 0.49, 0.55)),
+    by_label(0.43, prf(0.41, 0.93, 0.57), prf(0.56, 0.33, 0.42), prf(0.00, 0.00, 0.00)),
+    by_label(0.62, prf(0.63, 0.86, 0.73), prf(0.55, 0.74, 0.63), prf(0.82, 0.27, 0.41)),
+    by_label(0.42, prf(0.39, 0.91, 0.54), prf(0.59, 0.30, 0.40), prf(0.66, 0.02, 0.05)),
+    by_label(0.47, prf(0.54, 0.62, 0.58), prf(0.42, 0.80, 0.55), prf(0.00, 0.00, 0.00)),
+    by_label(0.64, prf(0.77, 0.70, 0.73), prf(0.64, 0.66, 0.65), prf(0.53, 0.56, 0.54)),
+];
+const TABLE_4_7: [Option<ByLabel>; 11] = [
+    None,
+    by_label(0.51, prf(0.49, 0.93, 0.64), prf(0.55, 0.39, 0.45), prf(0.62, 0.19, 0.29)),
+    by_label(0.31, prf(0.30, 0.66, 0.42), prf(0.21, 0.09, 0.13), prf(0.55, 0.13, 0.22)),
+    by_label(0.43, prf(0.40, 0.82, 0.54), prf(0.45, 0.08, 0.14), prf(0.54, 0.35, 0.42)),
+    by_label(0.40, prf(0.21, 0.05, 0.09), prf(0.35, 0.63, 0.45), prf(0.54, 0.57, 0.56)),
+    by_label(0.52, prf(0.53, 0.32, 0.40), prf(0.44, 0.76, 0.56), prf(0.67, 0.50, 0.57)),
+    by_label(0.37, prf(0.37, 0.96, 0.54), prf(0.45, 0.09, 0.15), prf(0.00, 0.00, 0.00)),
+    by_label(0.55, prf(0.59, 0.82, 0.69), prf(0.46, 0.68, 0.55), prf(0.96, 0.13, 0.24)),
+    by_label(0.39, prf(0.36, 0.88, 0.52), prf(0.42, 0.06, 0.11), prf(0.63, 0.16, 0.26)),
+    by_label(0.38, prf(0.42, 0.40, 0.41), prf(0.36, 0.77, 0.49), prf(0.01, 0.01, 0.03)),
+    by_label(0.45, prf(0.58, 0.38, 0.46), prf(0.45, 0.44, 0.45), prf(0.39, 0.58, 0.46)),
+];
+
 pub(super) fn consistency() -> Table {
-    let columns = ["Consistency", "Accuracy, all", "Original", "Expanded"];
-    scores("paper_consistency", "The paper's table 4.5", columns, CONSISTENCY)
+    let columns = ["Model", "Arm", "Consistency", "Accuracy, all", "Original", "Expanded"];
+    let rows = ROWS.into_iter().zip(TABLE_4_5).map(|((model, arm), row)| {
+        [
+            model.into(),
+            arm.into(),
+            row.consistency.into(),
+            row.all.into(),
+            row.original.into(),
+            row.expanded.into(),
+        ]
+    });
+    Table::of("paper_consistency", "The paper's table 4.5", columns, rows)
         .with_note("On FOLIO's 204 validation problems and 525 expansions that people corrected.")
 }
 
-pub(super) fn labels() -> [Table; 2] {
+pub(super) fn labels_of_originals() -> Table {
+    labels("paper_labels_original", "The paper's table 4.6: original problems", TABLE_4_6)
+        .with_note("Its accuracy for the fine-tuned 7B model is 0.51 here and 0.44 in table 4.5.")
+}
+
+pub(super) fn labels_of_expansions() -> Table {
+    labels("paper_labels_expanded", "The paper's table 4.7: expanded problems", TABLE_4_7)
+        .with_note("Its row for the fine-tuned 7B model is the same as in table 4.6.")
+}
+
+fn labels(name: &str, title: &str, rows: [Option<ByLabel>; 11]) -> Table {
     let columns = [
+        "Model",
+        "Arm",
         "Accuracy",
         "True P",
         "True R",
@@ -94,38 +132,49 @@ pub(super) fn labels() -> [Table; 2] {
         "Uncertain R",
         "Uncertain F1",
     ];
-    [
-        scores(
-            "paper_labels_original",
-            "The paper's table 4.6: original problems",
-            columns,
-            ORIGINAL,
-        )
-        .with_note("Its accuracy for the fine-tuned 7B model is 0.51 here and 0.44 in table 4.5."),
-        scores(
-            "paper_labels_expanded",
-            "The paper's table 4.7: expanded problems",
-            columns,
-            EXPANDED,
-        )
-        .with_note("Its row for the fine-tuned 7B model is the same as in table 4.6."),
-    ]
+    let mut table = Table::new(name, title, &columns);
+    for ((model, arm), row) in ROWS.into_iter().zip(rows) {
+        let mut cells = vec![model.into(), arm.into()];
+        if let Some(ByLabel { accuracy, labels }) = row {
+            cells.push(accuracy.into());
+            for LabelScores { precision, recall, f1 } in labels {
+                cells.extend([precision, recall, f1].map(Cell::from));
+            }
+        }
+        cells.resize(columns.len(), None::<f64>.into());
+        table.push(cells);
+    }
+    table
 }
 
 pub(super) fn sizes() -> Table {
-    let rows = [
-        ("train", "let", [347, 3647], Some([1299, 1234, 1096])),
-        ("train", "corrected", [335, 3600], Some([1275, 1221, 1086])),
-        ("test", "let", [86, 570], None),
-        ("test", "corrected", [81, 525], Some([117, 90, 105])),
-    ];
-    let row = |(side, name, [a, b], labels): (&str, &str, [usize; 2], Option<[usize; 3]>)| {
-        let [c, d, e] = [0, 1, 2].map(|at| labels.map(|counts| counts[at]).into());
-        [side.into(), name.into(), a.into(), b.into(), c, d, e]
-    };
+    // `labels` counts True, False and Uncertain.
+    let row =
+        |side: &str, source: &str, paraphrases: usize, added: usize, labels: Option<[usize; 3]>| {
+            let [of_true, of_false, of_uncertain] = label_cells(labels);
+            [
+                side.into(),
+                source.into(),
+                paraphrases.into(),
+                added.into(),
+                of_true,
+                of_false,
+                of_uncertain,
+            ]
+        };
     let columns = ["Side", "Source", "Paraphrases", "Added", "True", "False", "Uncertain"];
-    Table::of("paper_sizes", "The paper's tables 4.2 and 4.3", columns, rows.map(row))
+    let rows = [
+        row("train", "let", 347, 3647, Some([1299, 1234, 1096])),
+        row("train", "corrected", 335, 3600, Some([1275, 1221, 1086])),
+        row("test", "let", 86, 570, None),
+        row("test", "corrected", 81, 525, Some([117, 90, 105])),
+    ];
+    Table::of("paper_sizes", "The paper's tables 4.2 and 4.3", columns, rows)
         .with_note("As printed: the counts by label do not sum to the problems added.")
+}
+
+fn label_cells(counts: Option<[usize; 3]>) -> [Cell; 3] {
+    counts.map_or([None; 3], |counts| counts.map(Some)).map(Cell::from)
 }
 
 pub(super) fn rules() -> Table {

@@ -1,10 +1,32 @@
 //! The files with a row for each trial, paraphrase and grade.
 
 use naikan_data::entailment::Label;
+use naikan_kit::{Files, Result};
 use naikan_report::{Cell, Table};
-use serde_json::json;
 
-use crate::equivalence::{Arm, Results, Set};
+use crate::equivalence::expanded::Set;
+use crate::equivalence::flags::Arm;
+use crate::equivalence::results::Results;
+
+/// A file that would be empty is left out.
+pub(in crate::equivalence) fn row_files(results: &Results) -> Result<Files> {
+    let mut files = Files::default();
+    let tables = [
+        ("trials.csv", trials(results)),
+        ("paraphrases.csv", paraphrases(results)),
+        ("grades.csv", grades(results)),
+    ];
+    for (name, table) in tables {
+        if !table.is_empty() {
+            files.insert(name, table.to_csv());
+        }
+    }
+    let replied = Vec::from_iter(results.trials.iter().filter(|trial| trial.reply.is_some()));
+    if !replied.is_empty() {
+        files.insert_jsonl("replies.jsonl", replied)?;
+    }
+    Ok(files)
+}
 
 fn trials(results: &Results) -> Table {
     let columns = [
@@ -25,7 +47,7 @@ fn trials(results: &Results) -> Table {
         "log_p_uncertain",
     ];
     let rows = results.trials.iter().map(|trial| {
-        let [a, b, c] = [0, 1, 2].map(|at| trial.log_probs.as_ref().map(|all| all[at]).into());
+        let log_prob = |label: Label| trial.log_probs.as_ref().map(|all| all[label as usize]);
         [
             Cell::text(trial.arm),
             trial.run.into(),
@@ -39,9 +61,9 @@ fn trials(results: &Results) -> Table {
             trial.origin_answer.map(Label::name).into(),
             usize::from(trial.answer == Some(trial.label)).into(),
             trial.consistent().map(usize::from).into(),
-            a,
-            b,
-            c,
+            log_prob(Label::True).into(),
+            log_prob(Label::False).into(),
+            log_prob(Label::Uncertain).into(),
         ]
     });
     Table::of("trials", "Trials", columns, rows)
@@ -51,12 +73,12 @@ fn trials(results: &Results) -> Table {
 fn paraphrases(results: &Results) -> Table {
     let sets =
         [("train", results.sets.train.get(&Arm::Let)), ("test", results.sets.test.get(&Set::Let))];
-    let rows = sets.into_iter().flat_map(|(side, set)| {
-        let all = set.into_iter().flat_map(|set| set.paraphrases.iter());
-        all.map(move |(sentence, one)| {
-            [sentence.into(), (&one.text).into(), (&one.rule).into(), side.into()]
-        })
-    });
+    let mut rows = Vec::new();
+    for (side, set) in sets {
+        for (sentence, one) in set.iter().flat_map(|set| set.paraphrases.iter()) {
+            rows.push([sentence.into(), (&one.text).into(), (&one.rule).into(), side.into()]);
+        }
+    }
     Table::of("paraphrases", "Paraphrases", ["sentence", "paraphrase", "rule", "side"], rows)
 }
 
@@ -71,18 +93,4 @@ fn grades(results: &Results) -> Table {
         ]
     });
     Table::of("grades", "Grades", ["writer", "sentence", "text", "grade", "checked"], rows)
-}
-
-/// By name, but for those that would be empty.
-pub(in crate::equivalence) fn rows(results: &Results) -> Vec<(String, String)> {
-    let tables = [
-        ("trials", trials(results)),
-        ("paraphrases", paraphrases(results)),
-        ("grades", grades(results)),
-    ];
-    let tables = tables.into_iter().filter(|pair| !pair.1.is_empty());
-    let replied = results.trials.iter().filter(|trial| trial.reply.is_some());
-    let replies: String = replied.map(|trial| format!("{}\n", json!(trial))).collect();
-    let replies = (!replies.is_empty()).then(|| ("replies.jsonl".into(), replies));
-    tables.map(|(name, table)| (format!("{name}.csv"), table.to_csv())).chain(replies).collect()
 }

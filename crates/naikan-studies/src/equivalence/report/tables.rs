@@ -1,6 +1,8 @@
+use naikan_data::entailment::Label;
 use naikan_report::{Cell, Table};
 
-use crate::equivalence::{Results, Set, Size, Verdicts};
+use crate::equivalence::expanded::Set;
+use crate::equivalence::results::{Results, Size, Verdicts};
 
 fn side(size: &Size) -> Cell {
     if size.test { "test" } else { "train" }.into()
@@ -20,20 +22,19 @@ pub(in crate::equivalence) fn sizes(sizes: &[Size]) -> Table {
         "With no cap",
     ];
     let rows = sizes.iter().map(|size| {
-        let [a, b, c] =
-            [0, 1, 2].map(|at| format!("{} + {}", size.originals[at], size.added[at]).into());
-        let [paraphrases, problems, added]: [usize; 3] =
-            [size.rules.values().sum(), size.originals.iter().sum(), size.added.iter().sum()];
+        let with_label = |label: Label| {
+            format!("{} + {}", size.originals[label as usize], size.added[label as usize])
+        };
         [
             side(size),
             (&size.name).into(),
             size.premises.into(),
-            paraphrases.into(),
-            problems.into(),
-            added.into(),
-            a,
-            b,
-            c,
+            size.rules.values().sum::<usize>().into(),
+            size.originals.iter().sum::<usize>().into(),
+            size.added.iter().sum::<usize>().into(),
+            with_label(Label::True).into(),
+            with_label(Label::False).into(),
+            with_label(Label::Uncertain).into(),
             Cell::text(size.uncapped),
         ]
     });
@@ -92,8 +93,15 @@ pub(super) fn consistency(results: &Results) -> Table {
 pub(super) fn originals(results: &Results) -> Table {
     let columns = ["Arm", "Accuracy", "Says True", "Says False", "Says Uncertain", "No answer"];
     let rows = results.scores.iter().filter(|row| row.set == Set::Original).map(|row| {
-        let [a, b, c] = row.labels.each_ref().map(|label| label.share.into());
-        [Cell::text(row.arm), row.accuracy.into(), a, b, c, row.unread.into()]
+        let says = |label: Label| row.labels[label as usize].share;
+        [
+            Cell::text(row.arm),
+            row.accuracy.into(),
+            says(Label::True).into(),
+            says(Label::False).into(),
+            says(Label::Uncertain).into(),
+            row.unread.into(),
+        ]
     });
     Table::of("originals", "Accuracy and answers on the original problems", columns, rows)
 }
@@ -169,7 +177,8 @@ pub(super) fn fits(results: &Results) -> Table {
     let columns =
         ["Arm", "Run", "Problems", "Steps", "Rate", "Loss, first tenth", "Loss, last tenth"];
     let rows = results.fits.iter().map(|fit| {
-        let (steps, tenth) = (fit.losses.len(), fit.losses.len().div_ceil(10));
+        let steps = fit.losses.len();
+        let tenth = steps.div_ceil(10);
         let mean = |losses: &[f64]| Cell::from(losses.iter().sum::<f64>() / tenth as f64);
         [
             Cell::text(fit.arm),
@@ -205,7 +214,10 @@ pub(super) fn writers(results: &Results) -> Table {
         "Share that pass the check",
     ];
     let rows = results.writers.iter().map(|row| {
-        let checked = (row.sentences > 0).then(|| row.checked as f64 / row.sentences as f64);
+        let checked = match row.sentences {
+            0 => None,
+            sentences => Some(row.checked as f64 / sentences as f64),
+        };
         [
             Cell::text(row.writer),
             row.sentences.into(),

@@ -1,42 +1,8 @@
-use naikan_report::{Cell, Figure, Panel, Series};
+use naikan_report::{Figure, Panel, Series};
 
-use crate::flags::sorted;
-use crate::hierarchy::{Method, Results, Score, ScoreRow, Step};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Measure {
-    Accuracy,
-    Causality,
-}
-
-pub(crate) const MEASURES: [Measure; 2] = [Measure::Accuracy, Measure::Causality];
-
-impl Measure {
-    pub(crate) fn name(self) -> &'static str {
-        if self == Self::Accuracy { "Accuracy" } else { "Causality" }
-    }
-
-    pub(super) fn value(self, score: &Score) -> Option<f64> {
-        if self == Self::Accuracy { Some(score.accuracy) } else { score.causality }
-    }
-
-    pub(crate) fn cell(self, score: &Score) -> Cell {
-        let interval = if self == Self::Accuracy {
-            Some(score.accuracy_interval)
-        } else {
-            score.causality_interval
-        };
-        self.value(score)
-            .zip(interval)
-            .map(|(value, ends)| Cell::estimate(value, ends.low, ends.high))
-            .into()
-    }
-
-    /// The cell of the first row that `pick` picks.
-    pub(crate) fn find(self, rows: &[ScoreRow], pick: impl Fn(&ScoreRow) -> bool) -> Cell {
-        rows.iter().find(|row| pick(row)).map(|row| self.cell(&row.score)).into()
-    }
-}
+use super::measure::{MEASURES, Measure};
+use crate::hierarchy::results::{Method, Results, Step};
+use crate::lists::sorted;
 
 fn labels(values: &[impl ToString]) -> Vec<String> {
     values.iter().map(ToString::to_string).collect()
@@ -89,13 +55,8 @@ pub(super) fn by_depth(results: &Results) -> Figure {
             Series::new(&method.to_string(), steps.iter().map(cell))
         });
         let tick = |step: &Step| {
-            let items = results.scores.iter().find(|row| row.step() == *step).map_or(0, |row| {
-                if measure == Measure::Accuracy {
-                    row.score.items
-                } else {
-                    row.score.causality_items
-                }
-            });
+            let row = results.scores.iter().find(|row| row.step() == *step);
+            let items = row.map_or(0, |row| measure.items(&row.score));
             format!("{} (n={items})", depth_label(step))
         };
         Panel::bars(title, &Vec::from_iter(steps.iter().map(tick)), series.into())
@@ -170,9 +131,12 @@ pub(super) fn across_domains(results: &Results) -> Figure {
         .collect();
     let figure = Figure::new("transfer_domains", "Transfer across domains")
         .with_note(&format!("Each domain's deepest relation. {TRANSFER}"));
+    if deepest.len() < 2 {
+        return figure;
+    }
     let panels = MEASURES
         .map(|measure| transfer_panel(results, measure.name(), &deepest, measure, Step::to_string));
-    panels.into_iter().filter(|_| deepest.len() > 1).fold(figure, Figure::panel)
+    panels.into_iter().fold(figure, Figure::panel)
 }
 
 pub(super) fn overlap(results: &Results) -> Figure {
@@ -203,15 +167,13 @@ pub(super) fn by_layers(results: &Results) -> Figure {
         "LHC on test items. This is a description: the layers in use were not chosen from it.",
     );
     let Some(first) = rows.first() else { return figure };
-    let (subjects, objects) = (
-        sorted(rows.iter().map(|row| row.subject_layer)),
-        sorted(rows.iter().filter_map(|row| row.object_layer)),
-    );
+    let subjects = sorted(rows.iter().map(|row| row.subject_layer));
+    let objects = sorted(rows.iter().filter_map(|row| row.object_layer));
     let panels = MEASURES.map(|measure| {
         let row = |&subject: &usize| {
             let cell = |&object: &usize| {
                 measure.find(rows, |row| {
-                    (row.subject_layer, row.object_layer) == (subject, Some(object))
+                    row.subject_layer == subject && row.object_layer == Some(object)
                 })
             };
             Series::new(&subject.to_string(), objects.iter().map(cell))

@@ -1,46 +1,25 @@
 use naikan_report::{Cell, Table};
-use naikan_stats::mean;
 
-use super::{MEASURES, PAPER, paper};
-use crate::hierarchy::{Method, Results, Score, ScoreRow, Step};
-
-fn measures(score: &Score) -> [Cell; 2] {
-    MEASURES.map(|measure| measure.cell(score))
-}
-
-/// A method's accuracy and causality in a domain, each depth counting once, and those depths.
-pub(crate) fn over_depths(
-    results: &Results,
-    domain: &str,
-    method: Method,
-) -> ([Option<f64>; 2], String) {
-    let rows = || results.scores.iter().filter(|row| row.domain == domain && row.method == method);
-    let means = MEASURES.map(|measure| {
-        mean(&Vec::from_iter(rows().filter_map(|row| measure.value(&row.score)))).ok()
-    });
-    let depths: Vec<String> = rows().map(|row| row.depth.to_string()).collect();
-    (means, if depths.is_empty() { "none".into() } else { depths.join(", ") })
-}
+use super::measure::Measure::{Accuracy, Causality};
+use super::measure::depths;
+use super::paper::{PAPER, published};
+use crate::hierarchy::results::{Method, RelationInfo, Results, ScoreRow, Step};
 
 pub(super) fn beside_paper(results: &Results) -> Table {
-    let pairs = results
-        .data
-        .domains
-        .iter()
-        .flat_map(|domain| Method::ALL.map(|method| (&domain.name, method)));
-    let rows = pairs.map(|(domain, method)| {
-        let ([accuracy, causality], depths) = over_depths(results, domain, method);
-        let theirs = |measure: usize| paper(domain, method).map(|both| both[measure]).into();
-        [
-            domain.into(),
-            Cell::text(method),
-            depths.into(),
-            accuracy.into(),
-            causality.into(),
-            theirs(0),
-            theirs(1),
-        ]
-    });
+    let mut rows = Vec::new();
+    for domain in results.data.domains.iter().map(|domain| &domain.name) {
+        rows.extend(Method::ALL.map(|method| {
+            [
+                domain.into(),
+                Cell::text(method),
+                depths(results, domain, method),
+                Accuracy.over_depths(results, domain, method),
+                Causality.over_depths(results, domain, method),
+                published(domain, method, Accuracy).into(),
+                published(domain, method, Causality).into(),
+            ]
+        }));
+    }
     let columns = [
         "Domain",
         "Method",
@@ -58,12 +37,12 @@ pub(super) fn beside_paper(results: &Results) -> Table {
 
 pub(super) fn scores(results: &Results) -> Table {
     let rows = results.scores.iter().map(|row| {
-        let (score, [accuracy, causality]) = (&row.score, measures(&row.score));
+        let score = &row.score;
         [
             Cell::text(row.step()),
             Cell::text(row.method),
-            accuracy,
-            causality,
+            Accuracy.cell(score),
+            Causality.cell(score),
             row.causality_unedited.into(),
             score.accuracy_over_parents.into(),
             score.chance.into(),
@@ -97,13 +76,12 @@ pub(super) fn scores(results: &Results) -> Table {
 pub(super) fn without_giveaways(results: &Results) -> Table {
     let rows = results.scores.iter().map(|row| {
         let score = row.without_giveaways.as_ref();
-        let ([accuracy, causality], items) =
-            (score.map_or([Cell::Missing, Cell::Missing], measures), score.map_or(0, |s| s.items));
+        let items = score.map_or(0, |score| score.items);
         [
             Cell::text(row.step()),
             Cell::text(row.method),
-            accuracy,
-            causality,
+            score.map(|score| Accuracy.cell(score)).into(),
+            score.map(|score| Causality.cell(score)).into(),
             items.into(),
             row.score.items.saturating_sub(items).into(),
         ]
@@ -139,7 +117,7 @@ pub(super) fn examples(results: &Results) -> Table {
 
 pub(super) fn counts(results: &Results) -> Table {
     let rows = results.relations.iter().map(|relation| {
-        let (fit, validation, test) = (relation.fit, relation.validation, relation.test);
+        let RelationInfo { fit, validation, test, .. } = relation;
         let share = |known: usize, tried: usize| Cell::from(format!("{known} of {tried}"));
         [
             Cell::text(&relation.step),
@@ -223,14 +201,13 @@ pub(super) fn trials(results: &Results) -> Table {
 
 fn sweep(file: &str, title: &str, rows: &[ScoreRow]) -> Table {
     let rows = rows.iter().map(|row| {
-        let [accuracy, causality] = measures(&row.score);
         [
             Cell::text(row.step()),
             row.subject_layer.into(),
             row.object_layer.into(),
             row.rank.into(),
-            accuracy,
-            causality,
+            Accuracy.cell(&row.score),
+            Causality.cell(&row.score),
             row.score.items.into(),
         ]
     });
@@ -252,8 +229,13 @@ pub(super) fn by_layers(results: &Results) -> Table {
 
 pub(super) fn transfer(results: &Results) -> Table {
     let rows = results.transfer.iter().map(|row| {
-        let [accuracy, causality] = measures(&row.score);
-        [Cell::text(&row.from), Cell::text(&row.to), accuracy, causality, row.score.items.into()]
+        [
+            Cell::text(&row.from),
+            Cell::text(&row.to),
+            Accuracy.cell(&row.score),
+            Causality.cell(&row.score),
+            row.score.items.into(),
+        ]
     });
     Table::of(
         "transfer",

@@ -1,11 +1,8 @@
-pub(crate) use naikan_data::stream;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
+use std::collections::BTreeSet;
 
-pub(crate) fn shuffled<T>(items: impl IntoIterator<Item = T>, rng: &mut ChaCha8Rng) -> Vec<T> {
-    let mut items = Vec::from_iter(items);
-    items.shuffle(rng);
-    items
+/// Each item once, in order.
+pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    Vec::from_iter(BTreeSet::from_iter(items))
 }
 
 /// The first of each group, then the second of each, and so on.

@@ -1,0 +1,100 @@
+//! How a model is asked for a line of text or for a choice, and how its replies are read.
+
+use naikan_chat::{Chat, Conversation, Finish, Reply, Sampling};
+use naikan_kit::{LocalChat, Result};
+
+/// The temperature at which a model is asked again for a paraphrase.
+const TEMPERATURE: f64 = 0.8;
+
+pub(super) struct Respondent<'a> {
+    pub(super) source: Source<'a>,
+    pub(super) max_tokens: usize,
+}
+
+pub(super) enum Source<'a> {
+    /// A local model, which can score options.
+    Local(LocalChat),
+    /// A server's model or the caller's, which can only write.
+    Writing(&'a dyn Chat),
+}
+
+pub(super) struct Choice {
+    /// Nothing if the reply could not be read.
+    pub(super) index: Option<usize>,
+    pub(super) log_probs: Option<Vec<f64>>,
+    pub(super) reply: Option<Reply>,
+}
+
+/// Finds an option's index in a reply.
+type Read = fn(&str) -> Option<usize>;
+
+impl Respondent<'_> {
+    /// The [first line](first_line) of each reply. With a seed it is sampled, and otherwise greedy.
+    pub(super) fn lines(
+        &self,
+        conversations: &[Conversation],
+        seed: Option<u64>,
+    ) -> Result<Vec<Option<String>>> {
+        let sampling = match seed {
+            Some(seed) => Sampling::sample(self.max_tokens, TEMPERATURE, seed),
+            None => Sampling::greedy(self.max_tokens),
+        };
+        let replies = match &self.source {
+            Source::Local(chat) => chat.reply(conversations, &sampling.with_stop("\n"))?,
+            // Some servers refuse a stop text, and theirs are chat models that stop by themselves.
+            Source::Writing(chat) => chat.reply(conversations, &sampling)?,
+        };
+        Ok(replies.iter().map(first_line).collect())
+    }
+
+    /// Which of `options` each conversation gets: a local model's likeliest, or what `read` finds
+    /// in a server's reply.
+    pub(super) fn choose(
+        &self,
+        conversations: &[Conversation],
+        options: &[&str],
+        read: Read,
+    ) -> Result<Vec<Choice>> {
+        match &self.source {
+            Source::Local(chat) => {
+                let scores = chat.score(conversations, options)?;
+                Ok(scores.into_iter().map(likeliest).collect())
+            }
+            Source::Writing(chat) => {
+                let replies = chat.reply(conversations, &Sampling::greedy(self.max_tokens))?;
+                Ok(replies.into_iter().map(|reply| written_choice(reply, read)).collect())
+            }
+        }
+    }
+}
+
+/// The first line after any "Here it is:", unless that is empty, cut off or refused.
+fn first_line(reply: &Reply) -> Option<String> {
+    let is_content =
+        |line: &&str| !line.is_empty() && !line.starts_with("```") && !line.ends_with(':');
+    let mut lines = reply.text.lines().map(str::trim).filter(is_content);
+    let first = lines.next()?;
+    let is_whole = match reply.finish {
+        Finish::Length => lines.next().is_some(),
+        Finish::Refused(_) => false,
+        _ => true,
+    };
+    if is_whole { Some(first.into()) } else { None }
+}
+
+/// Of options that tie, it takes the first.
+fn likeliest(log_probs: Vec<f64>) -> Choice {
+    let index = (0..log_probs.len()).rev().max_by(|&a, &b| log_probs[a].total_cmp(&log_probs[b]));
+    Choice { index, log_probs: Some(log_probs), reply: None }
+}
+
+fn written_choice(reply: Reply, read: Read) -> Choice {
+    let first_word = reply.text.split_whitespace().next().unwrap_or_default();
+    let index = match reply.finish {
+        // What was cut off may have been on its way to any answer, unless it began with one.
+        Finish::Length if first_word.ends_with(['.', ',', '*']) => read(first_word),
+        Finish::Length | Finish::Refused(_) => None,
+        _ => read(&reply.text),
+    };
+    Choice { index, log_probs: None, reply: Some(reply) }
+}

@@ -1,0 +1,186 @@
+//! The study from its flags to its results.
+
+use std::path::PathBuf;
+
+use naikan_data::{Domain, Hierarchy};
+use naikan_io::{Format, Progress};
+use naikan_kit::{Compared, Comparison, Files, Lab, Result, Runner, Shard, to_json};
+use naikan_report::{Report, Table};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::candidates::Candidates;
+use super::context::Context;
+use super::relation::Prepared;
+use super::results::{FORMAT, Results};
+use super::settings::{Analysis, Flags, Scope, Settings};
+use super::{analyses, compare, data, report, tuning};
+
+/// The study with its settings resolved and its data read. No model has been touched yet.
+#[derive(Debug)]
+pub struct Study {
+    settings: Settings,
+    domains: Vec<Domain>,
+    flags: Flags,
+    scope: Scope,
+}
+
+impl naikan_kit::Study for Study {
+    const FORMAT: Format = FORMAT;
+    const READS_DATA: bool = true;
+    type Results = Results;
+
+    fn settings(&self) -> impl Serialize {
+        &self.settings
+    }
+
+    fn run(&self, lab: &Lab) -> Result<Results> {
+        let candidates = self.candidates()?;
+        let context = Context::new(lab, &self.settings)?;
+        let model = context.model.info().clone();
+        let data = data::describe(&self.domains)?;
+        let mut results = Results::new(self.scope, self.settings.clone(), model, data);
+
+        let relations = keep_what_the_model_knows(&context, &candidates)?;
+        let chosen = tuning::choose(&context, &relations, &mut results.trials)?;
+        results.relations = relations.iter().map(|one| one.info(chosen.is_some())).collect();
+        if let Some(chosen) = chosen {
+            analyses::measure(&context, &relations, &chosen, &mut results)?;
+            results.choices = chosen.choices;
+        }
+        Ok(results)
+    }
+
+    fn report(results: &Results) -> Report {
+        report::page(results)
+    }
+
+    fn name(&self) -> &str {
+        self.scope.command()
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        let prompt = self.flags.prompt.iter().map(PathBuf::from);
+        prompt.chain(self.flags.tree.clone()).collect()
+    }
+
+    fn data(&self) -> Result<Option<Value>> {
+        Ok(Some(json!(data::describe(&self.domains)?)))
+    }
+
+    fn plan(&self, _: &Lab) -> Result<Option<String>> {
+        let settings = to_json(&self.settings)?;
+        Ok(Some(format!("{settings}\n{}{}", self.work_ahead()?, self.sweeps_ahead())))
+    }
+
+    fn files(&self, results: &Results) -> Result<Files> {
+        let mut files = Files::default();
+        files.insert("items.csv", report::items(results).to_csv());
+        Ok(files)
+    }
+
+    fn summary(results: &Results) -> String {
+        report::summary(results)
+    }
+
+    fn compare(runs: &Compared<Results>) -> Comparison {
+        compare::side_by_side(runs)
+    }
+}
+
+fn keep_what_the_model_knows(
+    context: &Context<'_>,
+    candidates: &[Candidates<'_>],
+) -> Result<Vec<Prepared>> {
+    let prompts = candidates.iter().map(Candidates::count).sum();
+    let progress = Progress::new("Finding what the model knows", prompts);
+    context.lab.complete(candidates, |relation| Prepared::new(context, relation, &progress))
+}
+
+impl Study {
+    /// Applies the flags to their preset, and reads the data.
+    pub fn new(flags: &Flags, scope: Scope) -> Result<Self> {
+        let settings = Settings::new(flags, scope)?;
+        let domains = data::domains(flags, scope)?;
+        Ok(Self { settings, domains, flags: flags.clone(), scope })
+    }
+
+    /// The settings and the work ahead, for a dry run.
+    pub fn plan(&self) -> Result<String> {
+        self.runner().plan()
+    }
+
+    /// Runs it. Model work comes from the run store where that has it.
+    pub fn run(&self) -> Result<Results> {
+        self.runner().run()
+    }
+
+    /// Puts one shard's model work into the run store, where a later run finds it.
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
+        self.runner().run_shard(shard)
+    }
+
+    /// [Runs](Self::run) it, and writes `results.json`, the tables, the figures and the report to
+    /// the folder that it returns.
+    pub fn run_and_save(&self) -> Result<(Results, PathBuf)> {
+        self.runner().run_and_save()
+    }
+
+    fn runner(&self) -> Runner<'_, Self> {
+        Runner::new(self, &self.flags.study)
+    }
+
+    fn candidates(&self) -> Result<Vec<Candidates<'_>>> {
+        let mut all = Vec::new();
+        for domain in &self.domains {
+            for relation in domain.relations() {
+                all.push(Candidates::new(domain, relation, &self.settings)?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn work_ahead(&self) -> Result<Table> {
+        let jacobians = self.settings.samples * self.settings.seeds;
+        let rows = self.candidates()?.into_iter().map(|candidates| {
+            [
+                candidates.domain.name().into(),
+                candidates.relation.depth().into(),
+                candidates.relation.triples().len().into(),
+                candidates.count().into(),
+                jacobians.into(),
+            ]
+        });
+        let columns = ["Domain", "Depth", "Triples", "Prompts to filter", "Jacobians"];
+        Ok(Table::of("plan", "Work ahead, besides steering", columns, rows))
+    }
+
+    /// The grid of layers has up to four subject layers, each with up to four object layers.
+    fn sweeps_ahead(&self) -> String {
+        let mut grids = 0;
+        if self.settings.layers.is_none() {
+            grids += 1;
+        }
+        if self.settings.analyses.contains(&Analysis::Layers) {
+            grids += self.settings.seeds;
+        }
+        format!(
+            "Choosing layers and the layer map add {} Jacobian sweeps, and keep up to {} matrices \
+             of width² numbers in the store.",
+            4 * grids * self.settings.samples,
+            16 * grids
+        )
+    }
+}
+
+/// All of a study's command: a check of the user's tree, a dry run, a shard or a whole run.
+/// Returns what to print.
+pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
+    if flags.check
+        && let Some(path) = &flags.tree
+    {
+        let nodes = Hierarchy::read(path)?.nodes_per_depth();
+        return Ok(json!({"nodes_per_depth": nodes}).to_string());
+    }
+    Study::new(flags, scope)?.runner().command()
+}

@@ -1,0 +1,30 @@
+//! Text that the reports of several studies share.
+
+use naikan_kit::ModelInfo;
+use naikan_report::{Report, Table};
+
+/// Some lines and the tables that have rows, laid out for a terminal.
+pub(crate) fn for_terminal(lines: &[String], tables: impl IntoIterator<Item = Table>) -> String {
+    Report::new("").paragraphs(lines).tables(tables).text().into()
+}
+
+/// Names a local model, a server's, or a respondent that the caller brought.
+pub(crate) fn describe_model(
+    local: Option<&ModelInfo>,
+    name: &str,
+    endpoint: Option<&str>,
+    served_as: &[String],
+) -> String {
+    match (local, endpoint) {
+        (Some(model), _) => model.to_string(),
+        (None, Some(endpoint)) => {
+            format!("{name} at {endpoint}, which answered as {}", served_as.join(", "))
+        }
+        (None, None) => "the caller's own".into(),
+    }
+}
+
+/// Says whose prompts a run used.
+pub(crate) fn describe_template(used: &str, bundled: &str) -> &'static str {
+    if used == bundled { "naikan's own, not the paper's" } else { "the user's own" }
+}
