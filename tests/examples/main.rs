@@ -1,5 +1,6 @@
 //! The examples as people run them, on a tiny random model.
 
+mod agreement;
 mod ambiguity;
 mod common;
 mod dual_task;
@@ -9,6 +10,7 @@ mod golden;
 mod hierarchy;
 mod logic_and_stats;
 mod meaning;
+mod nothing_lost;
 mod planted;
 mod released_flags;
 mod released_formats;

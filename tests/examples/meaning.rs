@@ -163,3 +163,38 @@ fn the_dual_task_finds_a_planted_loss_on_implausible_items() {
     };
     assert_eq!(["single", "noisy", "dual"].map(accuracy), [[1.0, 1.0], [1.0, 1.0], [1.0, 0.0]]);
 }
+
+/// A noun brings its number, and a distractor a quarter as much. The sum decides the verb.
+#[test]
+fn agreement_finds_planted_attraction() {
+    let source = include_str!("../../examples/agreement.rs");
+    let nouns = source.split('"').nth(1).unwrap().replace(['\\', '\n', ' '], "");
+    let mut numbers = Vec::new();
+    for noun in nouns.split(',') {
+        for (article, size) in [("The", 1.0), ("the", 0.25)] {
+            numbers.push((format!("{article} {noun}"), -size));
+            numbers.push((format!("{article} {noun}s"), size));
+        }
+    }
+    let mut model = Planted::new(&Vec::from_iter(numbers.iter().map(|(words, _)| words.as_str())));
+    for (words, size) in &numbers {
+        model.brings(words, 0, *size);
+    }
+    model.follows("are", 0, 1.0);
+    model.follows("is", 0, -1.0);
+    let desk = Desk::new();
+    model.save(&desk.path("model"));
+    desk.run("agreement --model model --repeats 1 --out out");
+
+    let results = desk.json("out/results.json");
+    for count in [1.0, 2.0, 3.0] {
+        let margins = row(&results["margins"], &json!({"distractors": count as usize}));
+        let [matched, attraction] =
+            ["matched", "attraction"].map(|name| margins[name]["value"].as_f64().unwrap());
+        let expected_share = 2.0 * 0.25 * count / (1.0 + 0.25 * count);
+        assert!(matched > 0.0 && (attraction / matched - expected_share).abs() < 0.02, "{margins}");
+    }
+    // Block 0 does nothing, so its last token has only a distractor's number.
+    let accuracy = [0, 1].map(|layer| &results["probe_accuracy"][layer]["value"]);
+    assert_eq!(accuracy, [0.5, 1.0]);
+}

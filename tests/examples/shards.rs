@@ -60,6 +60,11 @@ fn the_dual_task() {
 }
 
 #[test]
+fn the_agreement_example() {
+    check("agreement");
+}
+
+#[test]
 fn a_slurm_array_gives_the_shard_unless_told_otherwise() {
     let desk = desk();
     let line = "dual_task --model TINY --template sums.jinja --items 8 --max-tokens 2 --windows";
