@@ -2,8 +2,9 @@
 """Use the committed workspace from outside, as the manual says to.
 
 Each crate is the one dependency of a new project, by git URL and from `cargo package`'s output.
-The project's program is the crate's front-page example. Then `lhc_geo` is installed, and run with
-no help from cargo. Builds are kept in CARGO_TARGET_DIR if that is set.
+The project's program is the crate's front-page example. A copy of `agreement` is run as a study of
+one's own. Then `lhc_geo` is installed, and run with no help from cargo. Builds are kept in
+CARGO_TARGET_DIR if that is set.
 """
 
 import argparse
@@ -19,8 +20,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 URL = ROOT.as_uri()
 CRATES = sorted(path.name for path in (ROOT / "crates").iterdir())
-WITH_LIBTORCH = ["naikan-model", "naikan-studies"]
-PARTS = ["git", "packages", "install"]
+WITH_LIBTORCH = ["naikan-kit", "naikan-model", "naikan-studies"]
+PARTS = ["git", "packages", "study", "install"]
+ADD_DERIVES = "cargo add clap serde --features clap/derive,serde/derive"
 CLEAN = {
     name: value
     for name, value in os.environ.items()
@@ -62,6 +64,8 @@ def depend(scratch: Path, crates: dict[str, Path], patched: bool) -> None:
                 manifest.write(f"{name} = {{ path = '{crate}' }}\n\n[patch.crates-io]\n{patches}")
         else:
             run(["cargo", "add", name, "--git", URL], project)
+        if name == "naikan-kit":
+            run(ADD_DERIVES, project)
         blocks = re.findall(r"```rust.*?\n(.*?)```", (crate / "README.md").read_text(), re.DOTALL)
         (project / "src/main.rs").write_text(blocks[0])
         if name not in WITH_LIBTORCH:
@@ -85,6 +89,18 @@ def packages(scratch: Path, clone: Path) -> dict[str, Path]:
         shutil.unpack_archive(package, scratch / "packages", "gztar")
     shutil.rmtree(clone)
     return {name: max((scratch / "packages").glob(f"{name}-[0-9]*")) for name in CRATES}
+
+
+def own_study(scratch: Path, library: str) -> None:
+    project = scratch / "agreement"
+    run(["cargo", "new", "--vcs", "none", str(project)], scratch)
+    run(["cargo", "add", "naikan-kit", "--git", URL], project)
+    run(ADD_DERIVES, project)
+    shutil.copy(ROOT / "examples/agreement.rs", project / "src/main.rs")
+    print(run("cargo run --release -- --store store", project, LIBTORCH=library))
+    if not json.loads((project / "runs/agreement-1/results.json").read_text())["margins"]:
+        raise SystemExit("error: the copy of agreement gave no margins")
+    print("agreement: its copy ran", flush=True)
 
 
 def install(scratch: Path, library: str) -> None:
@@ -112,6 +128,8 @@ def main() -> None:
             depend(scratch, {name: clone / "crates" / name for name in CRATES}, patched=False)
         if "packages" in parts:
             depend(scratch, packages(scratch, clone), patched=True)
+        if "study" in parts:
+            own_study(scratch, library)
         if "install" in parts:
             install(scratch, library)
 
