@@ -171,7 +171,8 @@ impl Generator<'_> {
             Position::OutputEnd => !is_cut_off(reply),
             // A tag before the end of the reasoning was only mentioned.
             Position::PlanStart if !self.forces_tags() => {
-                reply.text().find(PLAN_START) >= reply.text().find(THINKING_END)
+                let Some(reasoning_ends) = reply.text().find(THINKING_END) else { return true };
+                reply.text().find(PLAN_START).is_some_and(|plan| plan >= reasoning_ends)
             }
             _ => true,
         }

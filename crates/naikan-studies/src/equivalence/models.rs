@@ -6,7 +6,7 @@ use naikan_chat::{Chat, Conversation};
 use naikan_kit::{FineTuned, FineTuning, HostedChat, Lab, ModelInfo, Result, StoredModel};
 
 use super::flags::Flags;
-use super::respondent::{Respondent, Source};
+use super::respondent::{Answerer, Respondent};
 use super::settings::Settings;
 
 pub(super) struct Models<'a> {
@@ -46,29 +46,29 @@ impl<'a> Models<'a> {
 
     /// The studied model, with an adapter or with none.
     pub(super) fn studied(&self, tuned: Option<&FineTuned>) -> Result<Respondent<'_>> {
-        let source = if let Some(own) = self.own {
-            Source::Writing(own)
+        let answerer = if let Some(own) = self.own {
+            Answerer::Writing(own)
         } else if let Some(server) = &self.hosted_studied {
-            Source::Writing(server)
+            Answerer::Writing(server)
         } else {
             let base = self.open_studied()?;
             let model = tuned.map_or(base.clone(), |tuned| base.with_adapter(tuned));
-            Source::Local(model.chat().with_plain_text(self.settings.plain))
+            Answerer::Local(model.chat().with_plain_text(self.settings.plain))
         };
-        Ok(Respondent { source, max_tokens: self.settings.max_tokens })
+        Ok(Respondent { answerer, max_tokens: self.settings.max_tokens })
     }
 
     /// The model that paraphrases freely, reads, writes and judges.
     pub(super) fn helper(&self) -> Result<Respondent<'_>> {
-        let source = match (&self.hosted_helper, &self.settings.helper) {
-            (Some(server), _) => Source::Writing(server),
+        let answerer = match (&self.hosted_helper, &self.settings.helper) {
+            (Some(server), _) => Answerer::Writing(server),
             (None, Some(name)) => {
                 let model = self.lab.open(name)?;
-                Source::Local(self.local_helper.get_or_init(|| model).chat())
+                Answerer::Local(self.local_helper.get_or_init(|| model).chat())
             }
             (None, None) => return self.studied(None),
         };
-        Ok(Respondent { source, max_tokens: self.settings.max_tokens })
+        Ok(Respondent { answerer, max_tokens: self.settings.max_tokens })
     }
 
     /// Trains the studied model on conversations and their answers.

@@ -3,7 +3,7 @@
 use naikan_data::entailment::Problem;
 use naikan_io::note;
 use naikan_kit::{Error, Result};
-use naikan_stats::split_groups;
+use naikan_stats::{Part, split_groups};
 
 use super::context::Context;
 use super::results::RateRow;
@@ -49,8 +49,10 @@ fn split_by_story(problems: &[Problem], seed: u64) -> Result<Split<'_>> {
     })?;
     let mut split = Split::default();
     for (problem, part) in problems.iter().zip(parts) {
-        let side = if part == 0 { &mut split.trained } else { &mut split.held_out };
-        side.push(problem);
+        match Part::ALL[part] {
+            Part::Train => split.trained.push(problem),
+            _ => split.held_out.push(problem),
+        }
     }
     Ok(split)
 }

@@ -7,11 +7,11 @@ use naikan_kit::{LocalChat, Result};
 const TEMPERATURE: f64 = 0.8;
 
 pub(super) struct Respondent<'a> {
-    pub(super) source: Source<'a>,
+    pub(super) answerer: Answerer<'a>,
     pub(super) max_tokens: usize,
 }
 
-pub(super) enum Source<'a> {
+pub(super) enum Answerer<'a> {
     /// A local model, which can score options.
     Local(LocalChat),
     /// A server's model or the caller's, which can only write.
@@ -39,10 +39,10 @@ impl Respondent<'_> {
             Some(seed) => Sampling::sample(self.max_tokens, TEMPERATURE, seed),
             None => Sampling::greedy(self.max_tokens),
         };
-        let replies = match &self.source {
-            Source::Local(chat) => chat.reply(conversations, &sampling.with_stop("\n"))?,
+        let replies = match &self.answerer {
+            Answerer::Local(chat) => chat.reply(conversations, &sampling.with_stop("\n"))?,
             // Some servers refuse a stop text, and theirs are chat models that stop by themselves.
-            Source::Writing(chat) => chat.reply(conversations, &sampling)?,
+            Answerer::Writing(chat) => chat.reply(conversations, &sampling)?,
         };
         Ok(replies.iter().map(first_line).collect())
     }
@@ -55,12 +55,12 @@ impl Respondent<'_> {
         options: &[&str],
         read: Read,
     ) -> Result<Vec<Choice>> {
-        match &self.source {
-            Source::Local(chat) => {
+        match &self.answerer {
+            Answerer::Local(chat) => {
                 let scores = chat.score(conversations, options)?;
                 Ok(scores.into_iter().map(likeliest).collect())
             }
-            Source::Writing(chat) => {
+            Answerer::Writing(chat) => {
                 let replies = chat.reply(conversations, &Sampling::greedy(self.max_tokens))?;
                 Ok(replies.into_iter().map(|reply| written_choice(reply, read)).collect())
             }

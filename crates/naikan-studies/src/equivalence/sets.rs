@@ -17,29 +17,29 @@ use super::stages;
 
 /// Whether the sets that need a model are made.
 #[derive(Clone, Copy, PartialEq)]
-enum Models {
-    Asked,
+enum ModelSets {
+    Made,
     LeftOut,
 }
 
 pub(super) fn build(context: &Context<'_>) -> Result<Sets> {
-    build_with(context, Models::Asked)
+    build_with(context, ModelSets::Made)
 }
 
 pub(super) fn build_without_models(context: &Context<'_>) -> Result<Sets> {
-    build_with(context, Models::LeftOut)
+    build_with(context, ModelSets::LeftOut)
 }
 
-fn build_with(context: &Context<'_>, models: Models) -> Result<Sets> {
-    let train = training_sets(context, models)?;
-    let test = test_sets(context, models)?;
+fn build_with(context: &Context<'_>, model_sets: ModelSets) -> Result<Sets> {
+    let train = training_sets(context, model_sets)?;
+    let test = test_sets(context, model_sets)?;
     Ok(Sets { train, test })
 }
 
-fn training_sets(context: &Context<'_>, models: Models) -> Result<BTreeMap<Arm, Expanded>> {
+fn training_sets(context: &Context<'_>, model_sets: ModelSets) -> Result<BTreeMap<Arm, Expanded>> {
     let Context { settings, data, .. } = context;
     let mut sets = BTreeMap::new();
-    for (arm, paraphrases) in training_paraphrases(context, models)? {
+    for (arm, paraphrases) in training_paraphrases(context, model_sets)? {
         let set = Expanded::new(&paraphrases, &data.train, settings.train_cap, settings.seed)?;
         if set.problems.is_empty() && settings.arms.contains(&arm) {
             return Err(Error::Setting(format!(
@@ -53,13 +53,13 @@ fn training_sets(context: &Context<'_>, models: Models) -> Result<BTreeMap<Arm, 
 
 fn training_paraphrases(
     context: &Context<'_>,
-    models: Models,
+    model_sets: ModelSets,
 ) -> Result<BTreeMap<Arm, Paraphrases>> {
     let Context { settings, data, .. } = context;
     let mut sources = BTreeMap::new();
-    if models == Models::Asked || !settings.let_needs_a_model() {
+    if model_sets == ModelSets::Made || !settings.let_needs_a_model() {
         let by_let = stages::transform_training_premises(context)?;
-        if models == Models::Asked && settings.arms.contains(&Arm::Free) {
+        if model_sets == ModelSets::Made && settings.arms.contains(&Arm::Free) {
             sources.insert(Arm::Free, as_many_free_ones(context, &by_let)?);
         }
         sources.insert(Arm::Let, by_let);
@@ -83,7 +83,7 @@ fn as_many_free_ones(context: &Context<'_>, by_let: &Paraphrases) -> Result<Para
 }
 
 /// Whatever the stages are for training, these come from the built-in ones and are checked.
-fn test_sets(context: &Context<'_>, models: Models) -> Result<BTreeMap<Set, Expanded>> {
+fn test_sets(context: &Context<'_>, model_sets: ModelSets) -> Result<BTreeMap<Set, Expanded>> {
     let Context { settings, data, .. } = context;
     let cap = settings.test_cap;
     let expand = |paraphrases| Expanded::new(paraphrases, &data.test, cap, settings.seed);
@@ -93,7 +93,7 @@ fn test_sets(context: &Context<'_>, models: Models) -> Result<BTreeMap<Set, Expa
     let mut sets = BTreeMap::new();
     sets.insert(Set::Let, expand(&by_let)?);
     sets.insert(Set::HeldOut, Expanded::rule_by_rule(held_out, &data.test, cap, settings.seed)?);
-    if models == Models::Asked && settings.reworded {
+    if model_sets == ModelSets::Made && settings.reworded {
         let free = checked_free_ones(context, &by_let)?;
         sets.insert(Set::Reworded, Expanded::new(&free, &data.test, cap, settings.seed)?);
     }

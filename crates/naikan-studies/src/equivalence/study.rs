@@ -91,11 +91,11 @@ impl naikan_kit::Study for Study {
 
 /// Paraphrases the premises, judges the writers, trains and tests each arm, and scores them.
 fn run(context: &Context<'_>) -> Result<Results> {
-    let Context { settings, data, models, .. } = context;
+    let Context { lab, settings, data, models, .. } = context;
     let sets = sets::build(context)?;
-    let verdicts = verdicts::prove(&sets, &data.test)?;
-    let rates = rates::try_each(context)?;
+    let verdicts = if lab.is_shard() { Vec::new() } else { verdicts::prove(&sets, &data.test)? };
     let judged = writers::judge_each(context)?;
+    let rates = rates::try_each(context)?;
     let runs = arms::run_each(context, &sets, rates::best(&rates, settings))?;
 
     let mut writers = Vec::new();

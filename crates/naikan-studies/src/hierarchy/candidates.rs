@@ -108,9 +108,11 @@ impl<'a> Candidates<'a> {
 
     fn limit_sides(&mut self) {
         let Settings { children, samples, validation_items, items, .. } = *self.settings;
-        limit(&mut self.fit.families, children, 1, 2 * SPARE * samples);
-        limit(&mut self.validation.families, children, children, SPARE * validation_items);
-        limit(&mut self.test.families, children, children, SPARE * items);
+        let scored = |items| Limit { widest: children, narrowest: children, most: SPARE * items };
+        let fitted = Limit { widest: children, narrowest: 1, most: 2 * SPARE * samples };
+        limit(&mut self.fit.families, fitted);
+        limit(&mut self.validation.families, scored(validation_items));
+        limit(&mut self.test.families, scored(items));
     }
 
     pub(super) fn count(&self) -> usize {
@@ -221,9 +223,15 @@ fn subtrees<'a>(triples: &[&'a Triple]) -> Vec<Vec<&'a Triple>> {
     subtrees.into_values().collect()
 }
 
+pub(super) struct Limit {
+    pub(super) widest: usize,
+    pub(super) narrowest: usize,
+    pub(super) most: usize,
+}
+
 /// Keeps at most `widest` of each group and `most` in all: first by shortening every group, down
 /// to `narrowest`, and then by dropping the last groups.
-pub(super) fn limit<T>(groups: &mut Vec<Vec<T>>, widest: usize, narrowest: usize, most: usize) {
+pub(super) fn limit<T>(groups: &mut Vec<Vec<T>>, Limit { widest, narrowest, most }: Limit) {
     let total = |width: usize| groups.iter().map(|group| group.len().min(width)).sum::<usize>();
     let mut width = widest.min(groups.iter().map(Vec::len).max().unwrap_or(0));
     while width > narrowest.min(most / 2) && total(width) > most {

@@ -3,7 +3,7 @@
 use naikan_io::Progress;
 use naikan_kit::Result;
 
-use super::candidates::{Candidates, Side, limit};
+use super::candidates::{Candidates, Limit, Side, limit};
 use super::context::Context;
 use super::filter::filter;
 use super::item::{Item, count_parents};
@@ -136,7 +136,10 @@ impl Kept {
         let families = self.items.chunk_by(|a, b| a.triple.parent == b.triple.parent);
         let (alone, mut families): (Vec<_>, Vec<_>) =
             families.map(<[Item]>::to_vec).partition(|children| children.len() < 2);
-        limit(&mut families, most_children, LEAST_SIBLINGS, most_items);
+        limit(
+            &mut families,
+            Limit { widest: most_children, narrowest: LEAST_SIBLINGS, most: most_items },
+        );
         Self { items: families.concat(), alone: alone.len(), ..*self }
     }
 

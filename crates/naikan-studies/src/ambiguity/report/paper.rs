@@ -3,7 +3,8 @@
 use crate::ambiguity::condition::Condition;
 use crate::ambiguity::results::Results;
 
-/// One of the paper's models. Its lists are in the order of [`Condition::all`].
+/// One of the paper's models. Its lists are in the order of [`Condition::all`]: `zero`, `few`,
+/// `cot+zero` and `cot+few`, and then the same four with `hint`.
 pub(super) struct Paper {
     model: &'static str,
     /// Table 6.1.

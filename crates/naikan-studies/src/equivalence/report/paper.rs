@@ -26,20 +26,31 @@ struct Overall {
 }
 
 const TABLE_4_5: [Overall; 11] = [
+    // Llama 2 7B, few-shot
     Overall { consistency: None, all: None, original: 0.36, expanded: None },
+    // Llama 2 7B, fine-tuned
     Overall { consistency: Some(0.74), all: Some(0.43), original: 0.44, expanded: Some(0.43) },
+    // Llama 2 7B, free, by GPT-3.5
     Overall { consistency: Some(0.86), all: Some(0.33), original: 0.37, expanded: Some(0.30) },
+    // Llama 2 7B, free, by GPT-4
     Overall { consistency: Some(0.86), all: Some(0.44), original: 0.45, expanded: Some(0.43) },
+    // Llama 2 7B, let
     Overall { consistency: Some(0.75), all: Some(0.40), original: 0.38, expanded: Some(0.40) },
+    // Llama 2 7B, corrected
     Overall { consistency: Some(0.86), all: Some(0.52), original: 0.55, expanded: Some(0.52) },
+    // Llama 2 13B, few-shot
     Overall { consistency: Some(0.97), all: Some(0.39), original: 0.43, expanded: Some(0.37) },
+    // Llama 2 13B, fine-tuned
     Overall { consistency: Some(0.95), all: Some(0.57), original: 0.62, expanded: Some(0.55) },
+    // Llama 2 13B, corrected
     Overall { consistency: Some(0.92), all: Some(0.40), original: 0.42, expanded: Some(0.39) },
+    // GPT-3.5, few-shot
     Overall { consistency: Some(0.91), all: Some(0.41), original: 0.47, expanded: Some(0.38) },
+    // GPT-4, few-shot
     Overall { consistency: Some(0.90), all: Some(0.51), original: 0.64, expanded: Some(0.45) },
 ];
 
-struct LabelScores {
+struct Published {
     precision: f64,
     recall: f64,
     f1: f64,
@@ -48,46 +59,68 @@ struct LabelScores {
 struct ByLabel {
     accuracy: f64,
     /// For True, False and Uncertain.
-    labels: [LabelScores; 3],
+    labels: [Published; 3],
 }
 
-const fn prf(precision: f64, recall: f64, f1: f64) -> LabelScores {
-    LabelScores { precision, recall, f1 }
+const fn prf(precision: f64, recall: f64, f1: f64) -> Published {
+    Published { precision, recall, f1 }
 }
 
 const fn by_label(
     accuracy: f64,
-    of_true: LabelScores,
-    of_false: LabelScores,
-    of_uncertain: LabelScores,
+    of_true: Published,
+    of_false: Published,
+    of_uncertain: Published,
 ) -> Option<ByLabel> {
     Some(ByLabel { accuracy, labels: [of_true, of_false, of_uncertain] })
 }
 
 const TABLE_4_6: [Option<ByLabel>; 11] = [
+    // Llama 2 7B, few-shot
     by_label(0.36, prf(0.36, 0.92, 0.52), prf(0.43, 0.05, 0.09), prf(0.20, 0.01, 0.03)),
+    // Llama 2 7B, fine-tuned
     by_label(0.51, prf(0.49, 0.93, 0.64), prf(0.55, 0.39, 0.45), prf(0.62, 0.19, 0.29)),
+    // Llama 2 7B, free, by GPT-3.5
     by_label(0.37, prf(0.35, 0.75, 0.48), prf(0.27, 0.09, 0.14), prf(0.53, 0.23, 0.32)),
+    // Llama 2 7B, free, by GPT-4
     by_label(0.45, prf(0.44, 0.86, 0.58), prf(0.47, 0.15, 0.23), prf(0.48, 0.28, 0.36)),
+    // Llama 2 7B, let
     by_label(0.38, prf(0.36, 0.12, 0.18), prf(0.35, 0.38, 0.36), prf(0.40, 0.65, 0.49)),
+    // Llama 2 7B, corrected
     by_label(0.55, prf(0.64, 0.40, 0.49), prf(0.47, 0.79, 0.59), prf(0.62, 0.49, 0.55)),
+    // Llama 2 13B, few-shot
     by_label(0.43, prf(0.41, 0.93, 0.57), prf(0.56, 0.33, 0.42), prf(0.00, 0.00, 0.00)),
+    // Llama 2 13B, fine-tuned
     by_label(0.62, prf(0.63, 0.86, 0.73), prf(0.55, 0.74, 0.63), prf(0.82, 0.27, 0.41)),
+    // Llama 2 13B, corrected
     by_label(0.42, prf(0.39, 0.91, 0.54), prf(0.59, 0.30, 0.40), prf(0.66, 0.02, 0.05)),
+    // GPT-3.5, few-shot
     by_label(0.47, prf(0.54, 0.62, 0.58), prf(0.42, 0.80, 0.55), prf(0.00, 0.00, 0.00)),
+    // GPT-4, few-shot
     by_label(0.64, prf(0.77, 0.70, 0.73), prf(0.64, 0.66, 0.65), prf(0.53, 0.56, 0.54)),
 ];
 const TABLE_4_7: [Option<ByLabel>; 11] = [
+    // Llama 2 7B, few-shot
     None,
+    // Llama 2 7B, fine-tuned
     by_label(0.51, prf(0.49, 0.93, 0.64), prf(0.55, 0.39, 0.45), prf(0.62, 0.19, 0.29)),
+    // Llama 2 7B, free, by GPT-3.5
     by_label(0.31, prf(0.30, 0.66, 0.42), prf(0.21, 0.09, 0.13), prf(0.55, 0.13, 0.22)),
+    // Llama 2 7B, free, by GPT-4
     by_label(0.43, prf(0.40, 0.82, 0.54), prf(0.45, 0.08, 0.14), prf(0.54, 0.35, 0.42)),
+    // Llama 2 7B, let
     by_label(0.40, prf(0.21, 0.05, 0.09), prf(0.35, 0.63, 0.45), prf(0.54, 0.57, 0.56)),
+    // Llama 2 7B, corrected
     by_label(0.52, prf(0.53, 0.32, 0.40), prf(0.44, 0.76, 0.56), prf(0.67, 0.50, 0.57)),
+    // Llama 2 13B, few-shot
     by_label(0.37, prf(0.37, 0.96, 0.54), prf(0.45, 0.09, 0.15), prf(0.00, 0.00, 0.00)),
+    // Llama 2 13B, fine-tuned
     by_label(0.55, prf(0.59, 0.82, 0.69), prf(0.46, 0.68, 0.55), prf(0.96, 0.13, 0.24)),
+    // Llama 2 13B, corrected
     by_label(0.39, prf(0.36, 0.88, 0.52), prf(0.42, 0.06, 0.11), prf(0.63, 0.16, 0.26)),
+    // GPT-3.5, few-shot
     by_label(0.38, prf(0.42, 0.40, 0.41), prf(0.36, 0.77, 0.49), prf(0.01, 0.01, 0.03)),
+    // GPT-4, few-shot
     by_label(0.45, prf(0.58, 0.38, 0.46), prf(0.45, 0.44, 0.45), prf(0.39, 0.58, 0.46)),
 ];
 
@@ -137,7 +170,7 @@ fn labels(name: &str, title: &str, rows: [Option<ByLabel>; 11]) -> Table {
         let mut cells = vec![model.into(), arm.into()];
         if let Some(ByLabel { accuracy, labels }) = row {
             cells.push(accuracy.into());
-            for LabelScores { precision, recall, f1 } in labels {
+            for Published { precision, recall, f1 } in labels {
                 cells.extend([precision, recall, f1].map(Cell::from));
             }
         }
