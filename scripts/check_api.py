@@ -55,6 +55,10 @@ def unpack_release() -> Path:
     if archive.returncode:
         raise SystemExit(f"error: this check needs the history back to {RELEASE}")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    # With today's version, cargo would take its crates for today's in the shared target folder.
+    root_manifest = folder / "Cargo.toml"
+    versions = re.compile(r'^(naikan-.*)?version = "[^"]*"', re.MULTILINE)
+    root_manifest.write_text(versions.sub(r'\1version = "0.0.0"', root_manifest.read_text()))
     return folder
 
 
