@@ -73,7 +73,7 @@ impl Study for Agreement {
     }
 
     fn report(results: &Results) -> Report {
-        let columns = ["Distractors", "Margin if they match", "Loss if they do not"];
+        let columns = ["Distractors", "Margin if they match", "Attraction"];
         let row = |of: &Margins| [of.distractors.into(), of.matched.into(), of.attraction.into()];
         let table = Table::of("margins", "Margins", columns, results.margins.iter().map(row));
         let layers = Vec::from_iter((0..results.probe_accuracy.len()).map(|n| n.to_string()));
@@ -129,7 +129,7 @@ fn probe(sentences: &[Sentence], states: &[Vec<Vec<f64>>], seed: u64) -> Result<
     for layer in &sweep.layers {
         let test = layer.tested()?;
         let groups = Vec::from_iter(test.rows.iter().map(|&row| subjects[row]));
-        accuracies.push(Bootstrap::new(seed).estimate_rate(&test.correct(), &groups)?);
+        accuracies.push(Bootstrap::new(seed).estimate_repeated_rate(&test.correct(), &groups)?);
     }
     Ok(accuracies)
 }

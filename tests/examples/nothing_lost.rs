@@ -64,6 +64,7 @@ fn a_comparison_and_a_run_do_not_replace_each_other() {
     let desk = desk_with_inputs();
     copy_folder(&fixture("released/results/hierarchy"), &desk.path("A"));
     assert_harmless(&desk, "compare A --out A --overwrite", "it holds hierarchy results");
+    assert_harmless(&desk, "compare A --out absent/../A --overwrite", "it holds hierarchy results");
     let agreement = "agreement --model model --overwrite";
     assert_harmless(&desk, &format!("{agreement} --out A"), "it holds hierarchy results");
 
@@ -85,6 +86,8 @@ fn a_tool_replaces_only_an_earlier_output_of_its_own_kind() {
                 assert_harmless(&desk, &format!("{tool} --out {other}"), "choose another name");
             }
         }
+        let roundabout = format!("{tool} --out absent-{own}/../model/model.safetensors");
+        assert_harmless(&desk, &roundabout, "choose another name");
     }
 }
 

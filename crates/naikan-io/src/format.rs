@@ -57,6 +57,8 @@ impl Format {
     /// `path` with nothing lost. It may replace an empty file or an earlier one of its own kind,
     /// and never one of the work's `inputs`.
     pub fn check_output(self, path: &Path, inputs: &[&Path]) -> Result<()> {
+        // This makes the folder, and only then is it known where a path with `..` leads.
+        check_writable(folder_of(path))?;
         if let Ok(existing) = path.metadata() {
             let refuse =
                 |why: &str| Err(Error::content(path, format!("{why}; choose another name")));
@@ -73,6 +75,6 @@ impl Format {
         } else if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(Error::content(path, "it names a folder; give a file's name"));
         }
-        check_writable(folder_of(path))
+        Ok(())
     }
 }

@@ -15,6 +15,7 @@ mod format;
 #[cfg(feature = "download")]
 mod hub;
 mod jsonl;
+mod names;
 mod npy;
 mod partial;
 mod store;
@@ -37,6 +38,8 @@ pub use format::Format;
 #[cfg(feature = "download")]
 pub use hub::{Hub, Snapshot};
 pub use jsonl::{Location, parse_jsonl, read_jsonl};
+#[doc(hidden)]
+pub use names::claim_name;
 pub use npy::read_array;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};

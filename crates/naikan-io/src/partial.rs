@@ -1,7 +1,7 @@
 //! The file that is written before it takes its final name.
 //!
 //! Where the file system allows it, as Linux's local ones do, that file has no name, so nothing is
-//! left of it however the process ends. Elsewhere it is a hidden `.partial-*` file, which its writer
+//! left of it however the process ends. Elsewhere it is a hidden `.partial-naikan-*` file, which its writer
 //! keeps locked, and which a later writer in that folder deletes once it is abandoned.
 
 use std::collections::BTreeSet;
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use tempfile::{Builder, NamedTempFile};
 
-const PREFIX: &str = ".partial-";
+const PREFIX: &str = ".partial-naikan-";
 const RANDOM_LETTERS: usize = 6;
 /// On some network file systems a lock is not seen by other machines, so age must agree with it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
@@ -145,10 +145,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = |name: &str| folder.path().join(name);
         let long_ago = SystemTime::now() - 2 * ABANDONED_AFTER;
-        for name in [".partial-killed", ".partial-notes.txt"] {
+        for name in [".partial-naikan-killed", ".partial-backup"] {
             File::create(path(name)).unwrap().set_modified(long_ago).unwrap();
         }
-        File::create(path(".partial-recent")).unwrap();
+        File::create(path(".partial-naikan-recent")).unwrap();
         let slow_writer = Partial::hidden(folder.path()).unwrap();
         slow_writer.file().set_modified(long_ago).unwrap();
 
@@ -156,7 +156,7 @@ mod tests {
 
         slow_writer.rename(&path("slow")).unwrap();
         let left = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
-        let expected = [".partial-notes.txt", ".partial-recent", "next", "slow"];
+        let expected = [".partial-backup", ".partial-naikan-recent", "next", "slow"];
         assert_eq!(Vec::from_iter(BTreeSet::from_iter(left)), expected);
     }
 }

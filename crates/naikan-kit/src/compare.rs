@@ -128,9 +128,10 @@ impl<R> Compared<R> {
         table
     }
 
-    /// The settings in which the runs differ, with a column for each run.
+    /// The settings in which the runs differ, with a column for each run. The model's revision,
+    /// device and precision count as settings.
     pub fn differences(&self) -> Table {
-        let settings = Vec::from_iter(self.documents.iter().map(|run| &run.json["settings"]));
+        let settings = Vec::from_iter(self.documents.iter().map(|run| settings_of(&run.json)));
         let mut names = Map::new();
         for run in &settings {
             names.extend(run.as_object().cloned().unwrap_or_default());
@@ -171,6 +172,14 @@ impl<R> Compared<R> {
         let report = Report::new(&format!("Runs compared: {kind}"));
         Comparison::new(report.tables([self.overview([], |_| []), self.differences(), scores]))
     }
+}
+
+fn settings_of(document: &Value) -> Value {
+    let mut settings = document["settings"].as_object().cloned().unwrap_or_default();
+    for name in ["revision", "device", "dtype", "nf4"] {
+        settings.insert(format!("model.{name}"), document["model"][name].clone());
+    }
+    Value::Object(settings)
 }
 
 /// The values outside the header, by paths such as `layers.3.accuracy`.

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use naikan_io::{Format, read_json, warn};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{Error, ModelInfo, Result, StudyFlags};
 
 pub(crate) const RESULTS: &str = "results.json";
-pub(crate) const HEADER: [&str; 4] = ["kind", "version", "settings", "model"];
+pub(crate) const HEADER: [&str; 5] = ["kind", "version", "settings", "model", "other_models"];
 
 /// Indented JSON that ends in a line break, as `results.json` is written.
 pub fn to_json(value: &impl Serialize) -> Result<String> {
@@ -63,35 +63,55 @@ pub(crate) fn all_settings(flags: &StudyFlags, own: &impl Serialize) -> Result<V
     Ok(settings)
 }
 
-/// The results with the header before them. Results that have a header of their own keep it.
-pub(crate) fn with_header<R: Serialize + DeserializeOwned>(
-    format: Format,
-    settings: Value,
-    model: Option<&ModelInfo>,
-    results: &R,
-) -> Result<Value> {
-    let own = fields("results", results)?;
-    let header = [json!(format.kind), json!(format.version), settings, json!(model)];
-    let mut document = Map::new();
-    for (name, value) in HEADER.into_iter().zip(header) {
-        match own.get(name) {
-            None => drop(document.insert(name.into(), value)),
-            // A study with several models says itself which one it studied.
-            Some(found) if *found == value || name == "model" => {}
-            Some(_) => {
-                let problem = format!("the results' field `{name}` is the kit's; rename yours");
-                return Err(Error::Setting(problem));
+/// What made a run's results.
+pub(crate) struct Header {
+    pub(crate) format: Format,
+    /// The settings, and the data if there is any.
+    pub(crate) known: Map<String, Value>,
+    /// The local models, in the order in which they were opened.
+    pub(crate) models: Vec<ModelInfo>,
+}
+
+impl Header {
+    /// The whole `results.json`. Results that hold a field of the header themselves keep it.
+    pub(crate) fn before<R: Serialize + DeserializeOwned>(self, results: &R) -> Result<Value> {
+        let own = fields("results", results)?;
+        let mut document = Map::new();
+        for (name, value) in self.fields(own.get("model")) {
+            match own.get(&name) {
+                None => drop(document.insert(name, value)),
+                Some(found) if *found == value => {}
+                Some(_) => {
+                    let problem = format!("the results' field `{name}` is the kit's; rename yours");
+                    return Err(Error::Setting(problem));
+                }
             }
         }
+        document.extend(own);
+        let document = Value::Object(document);
+        if let Err(error) = R::deserialize(&document) {
+            warn(format!(
+                "{RESULTS} will not load as it is; JSON writes NaN and infinity as null: {error}"
+            ));
+        }
+        Ok(document)
     }
-    document.extend(own);
-    let document = Value::Object(document);
-    if let Err(error) = R::deserialize(&document) {
-        warn(format!(
-            "{RESULTS} will not load as it is; JSON writes NaN and infinity as null: {error}"
-        ));
+
+    fn fields(self, own_model: Option<&Value>) -> Map<String, Value> {
+        let mut fields = Map::new();
+        fields.insert("kind".into(), json!(self.format.kind));
+        fields.insert("version".into(), json!(self.format.version));
+        fields.extend(self.known);
+        // Results that say which model they studied also say what the others were for.
+        if own_model.is_some_and(|model| Option::<ModelInfo>::deserialize(model).is_ok()) {
+            return fields;
+        }
+        fields.insert("model".into(), json!(self.models.first()));
+        if self.models.len() > 1 {
+            fields.insert("other_models".into(), json!(self.models[1..]));
+        }
+        fields
     }
-    Ok(document)
 }
 
 fn fields(what: &str, value: &impl Serialize) -> Result<Map<String, Value>> {

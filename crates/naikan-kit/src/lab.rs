@@ -18,6 +18,8 @@ use crate::{
 #[derive(Debug)]
 pub struct Lab {
     flags: StudyFlags,
+    /// The kind of its study's results, which keeps that study's entries apart from others'.
+    study: &'static str,
     dealer: Rc<Dealer>,
     store: OnceCell<Rc<Store>>,
     models: RefCell<Vec<StoredModel>>,
@@ -30,13 +32,14 @@ impl Lab {
     /// For a whole run, whatever the flags say of shards and dry runs. A [`Runner`](crate::Runner)
     /// makes its own.
     pub fn new(flags: &StudyFlags) -> Self {
-        Self::with_role(flags, Role::Whole)
+        Self::with_role(flags, "no study", Role::Whole)
     }
 
-    pub(crate) fn with_role(flags: &StudyFlags, role: Role) -> Self {
+    pub(crate) fn with_role(flags: &StudyFlags, study: &'static str, role: Role) -> Self {
         flags.model.limit_threads();
         Self {
             flags: flags.clone(),
+            study,
             dealer: Rc::new(Dealer::new(role)),
             store: OnceCell::new(),
             models: RefCell::default(),
@@ -50,7 +53,8 @@ impl Lab {
         &self.flags
     }
 
-    /// The random choices that `--seed` gives for `purpose`.
+    /// The random choices that `--seed` gives for `purpose`. Each call starts that stream again.
+    /// Draw before [`map`](Self::map) and not within it, since a shard skips other shards' batches.
     pub fn random(&self, purpose: &str) -> Random {
         Random::new(self.flags.seed, purpose)
     }
@@ -75,7 +79,8 @@ impl Lab {
         if let Some(open) = models.iter().find(|model| model.is(name, nf4)) {
             return Ok(open.clone());
         }
-        let model = StoredModel::open(name, &self.flags.model, nf4, self.store()?, &self.dealer)?;
+        let flags = &self.flags.model;
+        let model = StoredModel::open(name, flags, nf4, self.study, self.store()?, &self.dealer)?;
         models.push(model.clone());
         Ok(model)
     }

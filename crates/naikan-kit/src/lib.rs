@@ -3,6 +3,7 @@
 mod batches;
 mod command;
 mod compare;
+mod data_hash;
 mod dealer;
 mod document;
 mod error;

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use naikan_report::Report;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::dealer::Role;
-use crate::document::{RESULTS, all_settings, with_header};
+use crate::document::{Header, RESULTS, all_settings};
 use crate::output::OutputFolder;
-use crate::{Error, Lab, Result, Shard, Study, StudyFlags, to_json};
+use crate::{Error, Lab, Result, Shard, Study, StudyFlags, data_hash, to_json};
 
 /// A study together with the shared flags, and the ways to run it.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl<'a, S: Study> Runner<'a, S> {
         }
         if let Some(shard) = self.shard()? {
             // The run that gathers the shards would be refused, so their work is not started.
-            self.output()?;
+            self.output(&self.known()?)?;
             self.run_shard(shard)?;
             return Ok(format!(
                 "Shard {shard} is in the run store. For the results, run the same command without \
@@ -63,11 +63,12 @@ impl<'a, S: Study> Runner<'a, S> {
     /// folder that it returns. A folder that would be refused is refused before the work.
     pub fn run_and_save(&self) -> Result<(S::Results, PathBuf)> {
         let lab = self.lab(Role::Whole)?;
-        let output = self.output()?;
+        let known = self.known()?;
+        let output = self.output(&known)?;
         let results = self.run_in(&lab)?;
 
-        let models = lab.opened();
-        let document = with_header(S::FORMAT, self.settings()?, models.first(), &results)?;
+        let header = Header { format: S::FORMAT, known, models: lab.opened() };
+        let document = header.before(&results)?;
         let report = self.sign(S::report(&results), &lab);
         let mut files = self.study.files(&results)?;
         files.insert_report(report);
@@ -81,7 +82,7 @@ impl<'a, S: Study> Runner<'a, S> {
             let problem = "this study does not read --data; one that does sets `READS_DATA`";
             return Err(Error::Setting(problem.into()));
         }
-        Ok(Lab::with_role(self.flags, role))
+        Ok(Lab::with_role(self.flags, S::FORMAT.kind, role))
     }
 
     fn shard(&self) -> Result<Option<Shard>> {
@@ -93,6 +94,18 @@ impl<'a, S: Study> Runner<'a, S> {
 
     fn settings(&self) -> Result<Value> {
         all_settings(self.flags, &self.study.settings())
+    }
+
+    /// The fields of `results.json` that need no work.
+    fn known(&self) -> Result<Map<String, Value>> {
+        let mut known = Map::new();
+        known.insert("settings".into(), self.settings()?);
+        if let Some(data) = self.study.data()? {
+            known.insert("data".into(), data);
+        } else if let Some(path) = &self.flags.data {
+            known.insert("data".into(), data_hash::describe(path)?);
+        }
+        Ok(known)
     }
 
     fn run_in(&self, lab: &Lab) -> Result<S::Results> {
@@ -123,7 +136,7 @@ impl<'a, S: Study> Runner<'a, S> {
     }
 
     /// Where the results will go, unless that would be refused in the end.
-    fn output(&self) -> Result<OutputFolder> {
+    fn output(&self, known: &Map<String, Value>) -> Result<OutputFolder> {
         let mut inputs = self.study.inputs();
         inputs.extend(self.flags.data.clone());
         inputs.push(self.flags.model.name().into());
@@ -134,9 +147,7 @@ impl<'a, S: Study> Runner<'a, S> {
             overwrite: self.flags.overwrite,
             inputs,
         };
-        let mut known = vec![("settings", self.settings()?)];
-        known.extend(self.study.data()?.map(|data| ("data", data)));
-        output.check(&known)?;
+        output.check(known)?;
         Ok(output)
     }
 }

@@ -19,8 +19,8 @@ pub trait Study {
     const READS_DATA: bool = false;
 
     /// A struct with named fields, which is saved as `results.json`. The kit puts `kind`, `version`,
-    /// `settings` and `model` before them, so those names are taken. It should hold no times, so
-    /// that one seed gives one file.
+    /// `settings`, `data`, `model` and `other_models` before them, so those names are taken. It
+    /// should hold no times, so that one seed gives one file.
     type Results: Serialize + DeserializeOwned;
 
     /// A struct of everything besides the data that decides the results. The kit adds the preset,
@@ -45,8 +45,9 @@ pub trait Study {
         Vec::new()
     }
 
-    /// The field `data` of its results, if it is known before the work. A folder with results from
-    /// other data is then refused at once.
+    /// Describes its data, as the field `data` of `results.json`. A folder with results from other
+    /// data is refused before the work. With `None`, the default, the kit records `--data` and a
+    /// hash of what is at that path.
     fn data(&self) -> Result<Option<Value>> {
         Ok(None)
     }

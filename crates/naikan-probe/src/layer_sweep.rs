@@ -19,7 +19,8 @@ pub struct LayerSweep {
 
 impl Search {
     /// [`validate`](Self::validate) at each of `layers` layers, in parallel. `features` gives one
-    /// layer's `[rows, width]`, and only a few are held at a time; see [`sweep`].
+    /// layer's `[rows, width]`, and only a few are held at a time; see [`sweep`]. A fit that does
+    /// not converge gives a warning.
     ///
     /// ```
     /// use naikan_probe::faer::Mat;
@@ -50,6 +51,10 @@ impl Search {
         }
         let fit = |&layer: &usize| Ok::<_, E>(self.validate(features(layer)?, labels, parts)?);
         let layers = sweep(&Vec::from_iter(0..layers), labels.len().saturating_mul(width), fit)?;
+        let unfinished = layers.iter().filter(|layer| !layer.converged).count();
+        if unfinished > 0 {
+            naikan_io::warn(format!("the probes of {unfinished} layers did not converge"));
+        }
         let best = first_largest(Vec::from_iter(layers.iter().map(|layer| layer.validation_f1)));
         Ok(LayerSweep { layers, best })
     }

@@ -7,8 +7,8 @@ use naikan_io::{Format, read_json, write_json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Result;
 use crate::document::RESULTS;
+use crate::{Error, Result};
 
 pub(super) const LISTING: &str = ".files.json";
 /// Version 1 is a bare list of names. Version 2 adds the kind of output, and checksums.
@@ -40,7 +40,9 @@ impl Earlier {
         let mut earlier = Self::default();
         let path = folder.join(LISTING);
         if path.exists() {
-            let files = match read_json(&path)? {
+            let damaged =
+                |error| Error::Setting(format!("{error}; delete it, or give another --out"));
+            let files = match read_json(&path).map_err(damaged)? {
                 Listing::Names(names) => {
                     if !names.iter().any(|name| name == RESULTS) {
                         earlier.kind = Some(COMPARISON.into());
@@ -69,6 +71,10 @@ impl Earlier {
             Some(files) => files.contains_key(name),
             None => self.kind.is_some(),
         }
+    }
+
+    pub(super) fn checksum(&self, name: &str) -> Option<&str> {
+        self.files.as_ref()?.get(name)?.as_deref()
     }
 
     pub(super) fn listed(&self) -> impl Iterator<Item = (&String, &Option<String>)> {

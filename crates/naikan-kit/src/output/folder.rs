@@ -1,14 +1,15 @@
 //! Writing a run's folder with nothing of the user's lost.
 //!
 //! A file is replaced or deleted only if an earlier output of the same kind wrote it, nobody has
-//! changed it since, it is no input of this run, and `--overwrite` is given.
+//! changed it since, it is no input of this run, and `--overwrite` is given. One whose checksum is
+//! not known may have been changed, so it is moved aside.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use naikan_io::{check_writable, sha256, sha256_file, write_atomic};
-use serde_json::Value;
+use naikan_io::{check_writable, sha256, sha256_file, warn, write_atomic};
+use serde_json::{Map, Value};
 
 use super::Files;
 use super::earlier::{Checksums, Earlier, LISTING, is_inside, write_listing};
@@ -31,7 +32,7 @@ pub(crate) struct OutputFolder {
 impl OutputFolder {
     /// Refuses before any work what [`write`](Self::write) is known to refuse after it. `known` has
     /// the fields of `results.json` that need no work.
-    pub(crate) fn check(&self, known: &[(&str, Value)]) -> Result<()> {
+    pub(crate) fn check(&self, known: &Map<String, Value>) -> Result<()> {
         let Some(folder) = &self.path else {
             return Ok(check_writable(DEFAULT_PARENT)?);
         };
@@ -45,15 +46,16 @@ impl OutputFolder {
             .results
             .as_ref()
             .is_some_and(|results| known.iter().any(|(name, value)| results[name] != *value));
-        if differs || self.overwrite {
-            for (name, _) in earlier.listed() {
+        for name in earlier.listed().map(|(name, _)| name) {
+            if differs || self.overwrite {
                 self.check_replaceable(folder, name, &earlier)?;
+            } else {
+                check_unchanged(folder, name, &earlier)?;
             }
         }
         if differs && !self.overwrite {
             return Err(Error::WouldOverwrite { path: folder.join(RESULTS) });
         }
-        check_writable(folder)?;
         for entry in ["tables", "figures"].map(|name| folder.join(name)) {
             if entry.exists() {
                 check_writable(entry)?;
@@ -72,16 +74,11 @@ impl OutputFolder {
         }
         let folder = match &self.path {
             Some(folder) => folder.clone(),
-            None => self.next_free()?,
+            None => next_free(Path::new(DEFAULT_PARENT), &self.name)?,
         };
         let earlier = self.earlier_output(&folder)?;
         let outdated = self.outdated(&folder, files, &earlier)?;
-        if !outdated.is_empty() && files.contains_key(RESULTS) {
-            remove(&folder.join(RESULTS))?;
-        }
-        for name in outdated {
-            remove(&folder.join(name))?;
-        }
+        clear(&folder, outdated, &earlier)?;
 
         // The listing comes first, so that the files of an interrupted run are known to be ours.
         let mut listing = Checksums::new();
@@ -103,6 +100,8 @@ impl OutputFolder {
 
     /// What the folder holds, unless that is another kind of output.
     fn earlier_output(&self, folder: &Path) -> Result<Earlier> {
+        // This makes the folder, and only then is it known where a path with `..` leads.
+        check_writable(folder)?;
         let earlier = Earlier::read(folder)?;
         match &earlier.kind {
             Some(kind) if kind != self.kind => Err(Error::Protected {
@@ -143,47 +142,84 @@ impl OutputFolder {
 
     fn check_replaceable(&self, folder: &Path, name: &str, earlier: &Earlier) -> Result<()> {
         let path = folder.join(name);
-        let protected = |why: &str| Err(Error::Protected { path: path.clone(), why: why.into() });
         if !path.exists() {
             return Ok(());
         } else if self.is_input(folder, &path) {
-            return protected("it is an input of this run");
+            return Err(Error::Protected { path, why: "it is an input of this run".into() });
         } else if !earlier.has(name) {
             return Err(not_ours(folder, name));
         }
-        let written_as = earlier.files.as_ref().and_then(|files| files.get(name)?.as_ref());
-        match written_as {
-            Some(checksum) if *checksum != sha256_file(&path)? => {
-                protected("it has been changed since a run wrote it")
-            }
-            _ => Ok(()),
-        }
+        check_unchanged(folder, name, earlier)
     }
 
-    /// An input folder protects its files only if it lies within the output folder. One that holds
-    /// the output folder, as `--data .` does, is not what the earlier run wrote.
+    /// An input folder protects its files only if it lies inside the output folder. One that is or
+    /// holds the output folder, as with `--data .`, is not what the earlier run wrote.
     fn is_input(&self, folder: &Path, file: &Path) -> bool {
         let (Ok(folder), Ok(file)) = (folder.canonicalize(), file.canonicalize()) else {
             return false;
         };
         let mut inputs = self.inputs.iter().filter_map(|input| input.canonicalize().ok());
-        inputs
-            .any(|input| file == input || (input.starts_with(&folder) && file.starts_with(&input)))
+        inputs.any(|input| file.starts_with(&input) && !folder.starts_with(&input))
     }
+}
 
-    /// Making the folder claims it, so two runs at once cannot take the same one.
-    fn next_free(&self) -> Result<PathBuf> {
-        check_writable(DEFAULT_PARENT)?;
-        let mut number = 1;
-        loop {
-            let folder = Path::new(DEFAULT_PARENT).join(format!("{}-{number}", self.name));
-            match fs::create_dir(&folder) {
-                Ok(()) => return Ok(folder),
-                Err(_) if folder.exists() => number += 1,
-                Err(cause) => return Err(naikan_io::Error::Write { path: folder, cause }.into()),
-            }
+/// Makes the first of `parent/NAME-1`, `parent/NAME-2`, … that does not exist. Making it claims it,
+/// so two runs at once cannot take the same one.
+fn next_free(parent: &Path, name: &str) -> Result<PathBuf> {
+    check_writable(parent)?;
+    let mut number = 1;
+    loop {
+        let folder = parent.join(format!("{name}-{number}"));
+        match fs::create_dir(&folder) {
+            Ok(()) => return Ok(folder),
+            Err(_) if folder.exists() => number += 1,
+            Err(cause) => return Err(naikan_io::Error::Write { path: folder, cause }.into()),
         }
     }
+}
+
+fn check_unchanged(folder: &Path, name: &str, earlier: &Earlier) -> Result<()> {
+    let path = folder.join(name);
+    if let Some(checksum) = earlier.checksum(name)
+        && path.exists()
+        && checksum != sha256_file(&path)?
+    {
+        let why = "it has been changed since a run wrote it".into();
+        return Err(Error::Protected { path, why });
+    }
+    Ok(())
+}
+
+/// Takes the outdated files out of the folder. `results.json` goes first, since the folder is no
+/// longer complete.
+fn clear(folder: &Path, outdated: Vec<&String>, earlier: &Earlier) -> Result<()> {
+    if outdated.is_empty() {
+        return Ok(());
+    }
+    let mut names = vec![RESULTS];
+    names.extend(outdated.into_iter().map(String::as_str).filter(|name| *name != RESULTS));
+    names.retain(|name| earlier.has(name) && folder.join(name).exists());
+    if names.iter().all(|name| earlier.checksum(name).is_some()) {
+        return names.iter().try_for_each(|name| remove(&folder.join(name)));
+    }
+
+    let aside = next_free(folder, "replaced")?;
+    for name in names {
+        let path = aside.join(name);
+        check_writable(path.parent().unwrap_or(&aside))?;
+        fs::rename(folder.join(name), &path)
+            .map_err(|cause| naikan_io::Error::Write { path, cause })?;
+    }
+    let aside = aside.display();
+    warn(format!(
+        "the earlier files have no checksums and may hold your changes; they are in {aside}"
+    ));
+    if earlier.files.is_none() {
+        warn(format!(
+            "without {LISTING}, files that only the earlier run wrote stay where they are"
+        ));
+    }
+    Ok(())
 }
 
 fn not_ours(folder: &Path, name: &str) -> Error {

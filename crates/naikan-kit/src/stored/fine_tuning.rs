@@ -82,12 +82,12 @@ impl FineTuning {
     /// A trained adapter must be found again by every later release, so this key never changes, not
     /// even with the version of the model's arithmetic. A new setting joins it only when it is used.
     fn key(&self, model: &StoredModel) -> Key {
-        let ModelInfo { revision, device, dtype, .. } = &model.info;
+        let ModelInfo { revision, device, dtype, nf4, .. } = &model.info;
         let key = Key::new("adapters", 1)
             .with("training", &(self.training(), self.rank, &self.projections, self.plain))
             .with("conversations", &self.examples)
             .with("model", &(revision, device, dtype, 1));
-        if model.nf4 { key.with("nf4", &true) } else { key }
+        if *nf4 { key.with("nf4", &true) } else { key }
     }
 
     fn run(&self, model: &mut Model, training: &Training) -> Result<Bundle> {

@@ -21,10 +21,18 @@ pub struct ModelInfo {
     pub device: String,
     /// Its precision.
     pub dtype: String,
+    /// Whether its projections were held in 4-bit NF4. JSON has this only if they were.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nf4: bool,
 }
 
 impl ModelInfo {
-    pub(super) fn new(name: &str, checkpoint: &Checkpoint, placement: &Placement) -> Result<Self> {
+    pub(super) fn new(
+        name: &str,
+        checkpoint: &Checkpoint,
+        placement: &Placement,
+        nf4: bool,
+    ) -> Result<Self> {
         let architecture = checkpoint.architecture();
         let (devices, dtype) = placement.resolve(architecture)?;
         Ok(Self {
@@ -34,16 +42,18 @@ impl ModelInfo {
             width: architecture.width(),
             device: devices.to_string(),
             dtype: dtype.to_string(),
+            nf4,
         })
     }
 }
 
 impl fmt::Display for ModelInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, revision, layers, width, device, dtype } = self;
+        let Self { name, revision, layers, width, device, dtype, nf4 } = self;
+        let precision = if *nf4 { format!("{dtype} with NF4 projections") } else { dtype.clone() };
         write!(
             f,
-            "{name} (revision {revision:.19}; {layers} layers of width {width}; {dtype} on {device})"
+            "{name} (revision {revision:.19}; {layers} layers of width {width}; {precision} on {device})"
         )
     }
 }

@@ -18,7 +18,8 @@ use crate::{Error, ModelFlags, Result};
 #[derive(Debug, Clone)]
 pub struct StoredModel {
     pub(super) info: ModelInfo,
-    pub(super) nf4: bool,
+    /// The kind of its study's results.
+    pub(super) study: &'static str,
     pub(super) adapter: Option<Rc<DigestedAdapter>>,
     pub(super) weights: Rc<Weights>,
     pub(super) store: Rc<Store>,
@@ -30,14 +31,15 @@ impl StoredModel {
         name: &str,
         flags: &ModelFlags,
         nf4: bool,
+        study: &'static str,
         store: &Rc<Store>,
         dealer: &Rc<Dealer>,
     ) -> Result<Self> {
         let checkpoint = Checkpoint::open(name)?;
         let placement = flags.placement().with_nf4(nf4);
         Ok(Self {
-            info: ModelInfo::new(name, &checkpoint, &placement)?,
-            nf4,
+            info: ModelInfo::new(name, &checkpoint, &placement, nf4)?,
+            study,
             adapter: None,
             weights: Rc::new(Weights::new(checkpoint, placement)),
             store: store.clone(),
@@ -46,7 +48,7 @@ impl StoredModel {
     }
 
     pub(crate) fn is(&self, name: &str, nf4: bool) -> bool {
-        self.info.name == name && self.nf4 == nf4
+        self.info.name == name && self.info.nf4 == nf4
     }
 
     /// Its name, revision and size, and where it runs.
@@ -81,7 +83,9 @@ impl StoredModel {
     /// `work` cannot capture variables, so all that it uses comes through `input`, which is part of
     /// the key. Prompts, sites, positions, edits, derivatives and decoding settings can all be in
     /// it. What is written inside `work` is code, which no key can see: raise `version` when you
-    /// change it. `name` names the work and its folder in the store.
+    /// change it. `name` names the work and its folder in the store. Two functions of one study
+    /// cannot share it, and two studies never share an entry. A field of `input` that serde skips
+    /// is not in the key, so it must not change the result.
     ///
     /// ```
     /// use naikan_kit::model::{At, Site};
@@ -111,6 +115,7 @@ impl StoredModel {
     /// });
     /// # }
     /// ```
+    #[track_caller]
     pub fn compute<I: Serialize, T: Serialize + DeserializeOwned>(
         &self,
         name: &'static str,
@@ -119,11 +124,15 @@ impl StoredModel {
         work: fn(&Model, &I) -> Result<T>,
     ) -> Result<T> {
         self.stop_a_dry_run()?;
-        let ModelInfo { revision, device, dtype, .. } = &self.info;
+        let full_name = format!("version {version} of `{name}` in `{}`", self.study);
+        naikan_io::claim_name(&full_name, work as usize).map_err(Error::Setting)?;
+
+        let ModelInfo { revision, device, dtype, nf4, .. } = &self.info;
         let adapter = self.adapter.as_deref();
         let key = Key::new(name, version)
+            .with_exact("study", self.study)
             .with_exact("arithmetic", &ARITHMETIC_VERSION)
-            .with_exact("model", &(revision, device, dtype, self.nf4))
+            .with_exact("model", &(revision, device, dtype, nf4))
             .with_exact("adapter", &adapter.map(|adapter| &adapter.digest))
             .with_exact("input", input);
         let compute = || self.weights.read(adapter, |model| work(model, input));

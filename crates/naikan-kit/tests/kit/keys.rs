@@ -203,3 +203,15 @@ fn any_serde_value_or_matrix_comes_back_exactly() {
     }
     assert_eq!(entries(folder.path()).len(), values.len());
 }
+
+#[test]
+fn two_functions_cannot_share_a_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, _) = model_in(&folder);
+    assert_eq!(model.compute("pasted", 1, &3, |_, x| Ok(x + 1)).unwrap(), 4);
+    assert_fails(model.compute("pasted", 1, &3, |_, x| Ok(x * 2)), "give each a name of its own");
+
+    let states = |edit| Experiment::with(|experiment| experiment.edit = edit).states(&folder);
+    assert!(states(Edit::named("pasted", 1, (), |_, x, _| x.f_neg())).is_ok());
+    assert_fails(states(Edit::named("pasted", 1, (), |_, x, _| x.f_abs())), "a name of its own");
+}

@@ -1,12 +1,16 @@
 //! A small study under a runner: dry runs, shards, its folder, and comparisons.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use naikan_kit::io::Format;
+use naikan_kit::io::{Format, read_json, write_atomic};
+use naikan_kit::model::Dtype;
 use naikan_kit::report::Report;
-use naikan_kit::{Batches, Files, Lab, Result, Runner, Shard, Study, compare, load_results};
+use naikan_kit::{
+    Batches, Files, Lab, Result, Runner, Shard, Study, compare, compare_any, load_results,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -87,7 +91,7 @@ fn results_are_saved_after_a_header_and_load_again() {
     assert_eq!(load_results::<Results>(&out, TwoStages::FORMAT).unwrap(), results);
     assert_fails(load_results::<Results>(&out, Format::new("other results", 1)), "holds stages");
 
-    let json: serde_json::Value = naikan_kit::io::read_json(out.join("results.json")).unwrap();
+    let json: serde_json::Value = read_json(out.join("results.json")).unwrap();
     let names = Vec::from_iter(json.as_object().unwrap().keys());
     assert_eq!(names, ["kind", "version", "settings", "model", "best", "endings"]);
     assert_eq!([&json["settings"]["first"], &json["model"]["layers"]], [10, 3]);
@@ -143,6 +147,7 @@ fn what_is_the_users_in_a_folder_is_refused_before_the_study_runs() {
     refused(TwoStages { input: Some(best.clone()), ..from(20) }, true, "it is an input");
     fs::write(&best, "mine").unwrap();
     refused(from(20), true, "it has been changed since a run wrote it");
+    refused(from(10), false, "it has been changed since a run wrote it");
     assert_eq!(fs::read_to_string(&best).unwrap(), "mine");
 
     fs::write(&best, written).unwrap();
@@ -150,6 +155,35 @@ fn what_is_the_users_in_a_folder_is_refused_before_the_study_runs() {
     let replaced = save(&from(20), folder.path(), true).unwrap();
     assert_eq!(fs::read_to_string(&best).unwrap(), replaced.best);
     assert_eq!(fs::read_to_string(folder.path().join("out/notes.txt")).unwrap(), "mine");
+}
+
+#[test]
+fn a_run_may_be_saved_beside_its_data() {
+    let folder = tempfile::tempdir().unwrap();
+    for first in [10, 20] {
+        let study = TwoStages { input: Some(folder.path().join("out")), ..from(first) };
+        assert!(save(&study, folder.path(), true).is_ok());
+    }
+}
+
+#[test]
+fn files_without_checksums_are_moved_aside_and_not_lost() {
+    for listing in [None, Some(r#"["best.txt", "report.html", "results.json"]"#)] {
+        let folder = tempfile::tempdir().unwrap();
+        let out = folder.path().join("out");
+        let first = save(&from(10), folder.path(), false).unwrap();
+        match listing {
+            Some(version_1) => fs::write(out.join(".files.json"), version_1).unwrap(),
+            None => fs::remove_file(out.join(".files.json")).unwrap(),
+        }
+        fs::write(out.join("best.txt"), "mine").unwrap();
+
+        let second = save(&from(20), folder.path(), true).unwrap();
+        assert_eq!(fs::read_to_string(out.join("best.txt")).unwrap(), second.best);
+        let aside = out.join("replaced-1");
+        assert_eq!(fs::read_to_string(aside.join("best.txt")).unwrap(), "mine");
+        assert_eq!(load_results::<Results>(aside, TwoStages::FORMAT).unwrap(), first);
+    }
 }
 
 #[test]
@@ -166,4 +200,60 @@ fn runs_are_compared_by_their_settings_and_values() {
     };
     assert_eq!(row("first"), ["10", "20"]);
     assert_eq!(row("best"), [first.best, second.best]);
+}
+
+/// As a copy of a study that has other code under the same name of work.
+#[derive(Serialize)]
+struct Copy<const NUMBER: usize>;
+
+impl<const NUMBER: usize> Study for Copy<NUMBER> {
+    const FORMAT: Format = Format::new(["first results", "second results"][NUMBER], 1);
+    const READS_DATA: bool = true;
+    type Results = BTreeMap<String, usize>;
+
+    fn settings(&self) -> impl Serialize {}
+
+    fn run(&self, lab: &Lab) -> Result<Self::Results> {
+        let number = lab.model()?.compute("summary", 1, &(), |_, ()| Ok(NUMBER))?;
+        lab.open_in_nf4(lab.flags().model.name())?;
+        Ok(BTreeMap::from([(["number", "model"][NUMBER].into(), number)]))
+    }
+
+    fn report(_: &Self::Results) -> Report {
+        Report::new("A copy")
+    }
+}
+
+#[test]
+fn two_studies_share_no_entry_and_none_replaces_the_header() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = flags(folder.path(), "llama");
+    assert_eq!(Runner::new(&Copy::<0>, &flags).run().unwrap()["number"], 0);
+    assert_eq!(Runner::new(&Copy::<1>, &flags).run().unwrap()["model"], 1);
+    assert_fails(Runner::new(&Copy::<1>, &flags).run_and_save(), "`model` is the kit's");
+}
+
+#[test]
+fn the_data_and_every_model_are_recorded_and_compared() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("data");
+    let mut flags = flags(folder.path(), "llama");
+    flags.data = Some(data.clone());
+    let mut save = |content: &str, dtype: Dtype, out: &str| {
+        write_atomic(data.join("inner/items.txt"), content).unwrap();
+        flags.model.dtype = Some(dtype);
+        flags.out = Some(folder.path().join(out));
+        Runner::new(&Copy::<0>, &flags).command().map(|_| folder.path().join(out))
+    };
+    let first = save("Lima", Dtype::F32, "a").unwrap();
+    assert_fails(save("Oslo", Dtype::F32, "a"), "give another --out");
+    let second = save("Oslo", Dtype::F64, "b").unwrap();
+
+    let json: serde_json::Value = read_json(first.join("results.json")).unwrap();
+    assert!(json["model"]["nf4"].is_null() && json["other_models"][0]["nf4"] == true);
+    let both = folder.path().join("both");
+    let (text, _) = compare_any(&[first, second], Some(&both), false).unwrap();
+    for words in ["Data's hash", "model.dtype", "f64"] {
+        assert!(text.contains(words), "{text}");
+    }
 }

@@ -107,7 +107,7 @@ impl Edit {
 
     /// [`with`](Self::with) for work that is stored. `change` cannot capture variables, so all that
     /// it uses comes through `input`, which is part of the stored work's key. Raise `version`
-    /// whenever the code of `change` gives other results.
+    /// whenever the code of `change` gives other results. Two functions cannot share a name.
     ///
     /// ```
     /// # use naikan_model::Edit;
@@ -115,6 +115,7 @@ impl Edit {
     /// let clamp = Edit::named("clamp", 1, ceiling, |&ceiling, x, _| x.f_clamp_max(ceiling));
     /// assert!(serde_json::to_string(&clamp).is_ok());
     /// ```
+    #[track_caller]
     pub fn named<I: Serialize + 'static>(
         name: &str,
         version: u32,

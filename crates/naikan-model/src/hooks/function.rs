@@ -42,6 +42,7 @@ impl Function {
         Self { closure: Rc::new(closure), identity: Err(problem.into()) }
     }
 
+    #[track_caller]
     pub(super) fn named<I: Serialize + 'static>(
         name: &str,
         version: u32,
@@ -56,6 +57,8 @@ impl Function {
             }
             Err(error) => Err(format!("the input of the edit `{name}`: {error}")),
         };
+        let full_name = format!("version {version} of the edit `{name}`");
+        let identity = naikan_io::claim_name(&full_name, function as usize).and(identity);
         Self { closure: Rc::new(move |x, places| function(&input, x, places)), identity }
     }
 
