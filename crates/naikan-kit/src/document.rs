@@ -91,7 +91,7 @@ impl Header {
         let document = Value::Object(document);
         if let Err(error) = R::deserialize(&document) {
             warn(format!(
-                "{RESULTS} will not load as it is; JSON writes NaN and infinity as null: {error}"
+                "{RESULTS} will not load as it is: {error}. JSON writes NaN and infinity as null"
             ));
         }
         Ok(document)

@@ -209,14 +209,14 @@ struct Copy<const NUMBER: usize>;
 impl<const NUMBER: usize> Study for Copy<NUMBER> {
     const FORMAT: Format = Format::new(["first results", "second results"][NUMBER], 1);
     const READS_DATA: bool = true;
-    type Results = BTreeMap<String, usize>;
+    type Results = BTreeMap<String, serde_json::Value>;
 
     fn settings(&self) -> impl Serialize {}
 
     fn run(&self, lab: &Lab) -> Result<Self::Results> {
         let number = lab.model()?.compute("summary", 1, &(), |_, ()| Ok(NUMBER))?;
         lab.open_in_nf4(lab.flags().model.name())?;
-        Ok(BTreeMap::from([(["number", "model"][NUMBER].into(), number)]))
+        Ok(BTreeMap::from([(["number", "model"][NUMBER].into(), number.into())]))
     }
 
     fn report(_: &Self::Results) -> Report {
