@@ -44,7 +44,9 @@ def install_tool() -> Path:
         # Unoptimised, it builds much sooner and is fast enough.
         command = ["cargo", "install", "cargo-semver-checks", "--debug", "--locked", "--quiet"]
         command += ["--version", TOOL_VERSION, "--root", str(root)]
-        subprocess.run(command, env=os.environ | {"CARGO_PROFILE_DEV_DEBUG": "false"}, check=True)
+        for setting in ["profile.dev.debug=false", 'profile.dev.package."*".opt-level=0']:
+            command += ["--config", setting]
+        subprocess.run(command, check=True)
     return program
 
 
