@@ -167,13 +167,21 @@ def as_program(block: str) -> str:
 
 
 def gather_programs(release: Path, examples: Path) -> None:
-    for folder in [release / "examples", release / "benches", *release.glob("crates/*/examples")]:
-        shutil.copytree(folder, examples, dirs_exist_ok=True)
+    def name_of(path: Path) -> str:
+        """Its whole path, since an example and a benchmark may have one name."""
+        return re.sub(r"\W", "_", str(path.relative_to(release).with_suffix("")).lower())
+
+    examples.mkdir(parents=True)
+    for pattern in ["examples/*", "benches/*", "crates/*/examples/*"]:
+        for program in release.glob(pattern):
+            if program.is_dir():
+                shutil.copytree(program, examples / name_of(program))
+            else:
+                shutil.copy(program, examples / f"{name_of(program)}.rs")
     for pattern in ["README.md", "docs/*.md", "crates/*/README.md", "crates/*/src/**/*.rs"]:
         for page in release.glob(pattern):
-            name = re.sub(r"\W", "_", str(page.relative_to(release)).lower())
             for number, block in enumerate(code_blocks(page)):
-                (examples / f"{name}_{number}.rs").write_text(as_program(block))
+                (examples / f"{name_of(page)}_{number}.rs").write_text(as_program(block))
 
 
 def manifest(release: Path) -> str:
