@@ -60,7 +60,8 @@ impl<'a, S: Study> Runner<'a, S> {
     }
 
     /// Runs the study, and writes `results.json`, the report and the study's other files to the
-    /// folder that it returns. A folder that would be refused is refused before the work.
+    /// folder that it returns. The folder is checked before the work, and again after it for
+    /// clashes that only the new files show.
     pub fn run_and_save(&self) -> Result<(S::Results, PathBuf)> {
         let lab = self.lab(Role::Whole)?;
         let known = self.known()?;
