@@ -102,6 +102,31 @@ fn archives_give_what_the_folder_does() {
 }
 
 #[test]
+fn dialogs_are_read_as_r_saves_them_or_refused_by_row() {
+    let with_dialogs = |text: String| {
+        let mut files = files();
+        files[4].1 = text;
+        from_folder(&files)
+    };
+    let clean = files().remove(4).1;
+    let from_r = |(number, line): (usize, &str)| {
+        let cell = |text: &str| if text.is_empty() { "NA".into() } else { format!("\"{text}\"") };
+        let row_name = if number == 0 { String::new() } else { format!("\"{number}\" ") };
+        format!("{row_name}{}\n", Vec::from_iter(line.split(',').map(cell)).join(" "))
+    };
+    for form in [clean.lines().enumerate().map(from_r).collect(), clean.repeat(2)] {
+        assert_eq!(with_dialogs(form), from_folder(&files()));
+    }
+    for (old, new, words) in [
+        ("Build", "Build, then stop", "row 3 has more cells"),
+        ("False", "Maybe", "row 4: IsHITQualified is `Maybe`"),
+    ] {
+        let error = with_dialogs(clean.replace(old, new)).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
 fn broken_data_is_named() {
     let changed = |index: usize, old, new| {
         let mut files = files();

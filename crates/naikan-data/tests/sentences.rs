@@ -151,6 +151,8 @@ fn ready_made_stimuli_keep_their_names() {
     let sums = read("a 4 b + c 9 d = e x81 f 2 g + h.").unwrap().remove("7").unwrap().sums;
     assert_eq!(sums.iter().map(|sum| (&*sum.name, sum.total)).collect::<Vec<_>>(), [("x81", 13)]);
     assert!(read("a 44 b + c 9 d = e x81 f").unwrap_err().to_string().contains("row 2"));
+    let ragged = read("a 4 b + c 9 d = e x81 f.\r\n8,a 4 b + c 9 d = e x81 f, g 2 h.");
+    assert!(ragged.unwrap_err().to_string().contains("row 3 has more cells"));
 }
 
 #[test]

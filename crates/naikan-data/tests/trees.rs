@@ -27,6 +27,7 @@ fn every_form_gives_the_same_tree() {
         separated(";"),
         separated("\t"),
         separated(" , "),
+        separated(" | ").replacen('\n', "\n--- | --- | ---\n", 1),
         format!("My animals,,\n,,\n{}", LEVELS.replace("\nfish", "\n\n,,\nfish")),
         "CLASS,Family,Animal\nbird,owl,barn  owl\n,,フクロウ\n,duck,teal\nfish,carp,\"koi, red\"".into(),
         format!("child,parent\n{edges}"),
@@ -67,6 +68,96 @@ fn what_is_no_tree_is_refused_with_its_row() {
     assert!(read(b"child,parent\n\x83\x74,b\n").unwrap_err().contains("line 2 is not valid UTF-8"));
     let chain: String = (0..200).map(|n| format!("n{},n{n}\n", n + 1)).collect();
     assert!(read(format!("child,parent\n{chain}")).unwrap_err().contains("deeper than 100"));
+}
+
+const PLACES: [[&str; 3]; 6] = [
+    ["Africa", "South", "ZA"],
+    ["Africa", "South", "BW"],
+    ["Africa", "North", "EG"],
+    ["Europe", "West", "FR"],
+    ["Europe", "West", "BE"],
+    ["Europe", "East", "PL"],
+];
+
+/// [`PLACES`] under `header`, each row as `write` gives it from its number and its cells.
+fn places(header: &str, write: impl Fn(usize, [&str; 3]) -> String) -> String {
+    let rows = (1..).zip(PLACES).map(|(number, cells)| write(number, cells) + "\n");
+    format!("{header}\n{}", String::from_iter(rows))
+}
+
+fn places_csv() -> String {
+    places("continent,region,code", |_, cells| cells.join(","))
+}
+
+#[test]
+fn r_and_markdown_tables_give_the_same_tree() {
+    for form in [
+        places(r#""continent" "region" "code""#, |n, cells| {
+            format!(r#""{n}" "{}""#, cells.join(r#"" ""#))
+        }),
+        places("continent region code", |n, cells| format!("{n} {}", cells.join(" "))),
+        places("| continent | region | code |\n|---|:--|--:|", |_, cells| {
+            format!("| {} |", cells.join(" | "))
+        }),
+    ] {
+        assert_eq!(relations(&form), relations(places_csv()), "{form}");
+    }
+}
+
+#[test]
+fn a_row_that_is_no_data_is_refused_by_its_line() {
+    let table = places_csv();
+    for (content, words) in [
+        (format!("Places,draft,May\n{table}"), "row 2: `continent > region > code` is a whole"),
+        (format!("{table}Compiled by,our lab,in May\n"), "row 8: `Compiled by > our lab > in May`"),
+        (format!("{table}Source:,atlas\nSource:,census\n"), "row 8: `Source: > atlas` looks like"),
+        (table.replace("EG", "Egypt, Arab Republic"), "row 4 has more cells"),
+        ("child,parent\nowl,bird\nkoi, red,fish\n".into(), "row 3 has more cells"),
+        (table.replace("EG", "#REF!"), "row 4: `#REF!` is a spreadsheet's error"),
+    ] {
+        let error = read(&content).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_table_in_json_is_not_taken_for_a_nested_tree() {
+    for content in [
+        r#"{"class": {"0": "bird", "1": "fish"}, "animal": {"0": "owl", "1": "koi"}}"#,
+        r#"{"class": ["bird", "bird", "fish"], "animal": ["owl", "jay", "koi"]}"#,
+        r#"{"0": {"class": "bird", "animal": "owl"}, "1": {"class": "fish", "animal": "koi"}}"#,
+        r#"{"columns": ["class", "animal"], "data": [["bird", "owl"], ["fish", "koi"]]}"#,
+    ] {
+        assert!(read(content).unwrap_err().contains("table saved by columns"), "{content}");
+    }
+    let tree = read(r#"{"bird": ["owl", "jay"], "fish": ["koi", "eel"]}"#).unwrap();
+    assert_eq!(tree.nodes_per_depth(), [1, 2, 4]);
+}
+
+#[test]
+fn a_mark_of_a_gap_is_a_name_if_the_user_says_so() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(file.path(), places_csv().replace("BW", "NA").replace("BE", "None")).unwrap();
+    let codes = |kept| Hierarchy::read_keeping(file.path(), kept).unwrap().nodes_per_depth()[3];
+    assert_eq!([&[][..], &["NA"], &["NA", "None"]].map(codes), [4, 5, 6]);
+}
+
+#[test]
+fn nested_json_may_be_as_deep_as_the_limit() {
+    let tree_of = |levels: usize| {
+        let branch = |letter: &str| {
+            let leaf = format!(r#"{{"name": "{letter}"}}"#);
+            (1..levels).fold(leaf, |child, level| {
+                format!(r#"{{"name": "{letter}{level}", "children": [{child}]}}"#)
+            })
+        };
+        read(format!("[{}, {}]", branch("a"), branch("b")))
+    };
+    for levels in [70, 99] {
+        assert_eq!(tree_of(levels).unwrap().nodes_per_depth().len(), levels + 1);
+    }
+    assert!(tree_of(102).unwrap_err().contains("deeper than 100"));
+    assert!(read("[".repeat(1_000_000)).unwrap_err().contains("deeper than 100"));
 }
 
 #[test]

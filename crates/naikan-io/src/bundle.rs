@@ -45,6 +45,11 @@ impl Bundle {
             .map_err(|e| Error::content(&self.path, format!("damaged note `{name}`: {e}")))
     }
 
+    /// The note `name`, if there is one.
+    pub fn optional_note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        if self.notes.contains_key(name) { self.note(name).map(Some) } else { Ok(None) }
+    }
+
     /// Writes the file atomically.
     pub fn save(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
         let mut notes = self.notes.clone();

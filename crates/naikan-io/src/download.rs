@@ -1,10 +1,12 @@
 //! One file from one address: resumable, checked, and atomic.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use sha1::{Digest, Sha1};
 use ureq::Agent;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::Response;
@@ -48,7 +50,38 @@ pub fn fetch(url: &str, sha256: &str, path: impl AsRef<Path>) -> Result<()> {
             .map_err(Error::write(path))?;
     }
     let label = url.rsplit('/').next().unwrap_or(url);
-    Download { url, label, token: None, size: None, sha256: Some(sha256) }.save(&agent(), path)
+    let hash = Some(Hash::Sha256(sha256));
+    Download { url, label, token: None, size: None, hash }.save(&agent(), path)
+}
+
+/// What a file's content must hash to, in hexadecimal.
+#[derive(Clone, Copy)]
+pub(crate) enum Hash<'a> {
+    Sha256(&'a str),
+    /// The name that git gives the content.
+    GitBlob(&'a str),
+}
+
+impl Hash<'_> {
+    pub(crate) fn fits(self, path: &Path) -> Result<bool> {
+        match self {
+            Self::Sha256(expected) => Ok(sha256_file(path)? == expected),
+            Self::GitBlob(expected) => {
+                let content = fs::read(path).map_err(Error::read(path))?;
+                let hasher = Sha1::new_with_prefix(format!("blob {}\0", content.len()));
+                Ok(format!("{:x}", hasher.chain_update(content).finalize()) == expected)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Hash<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sha256(hash) => write!(f, "SHA-256 {hash}"),
+            Self::GitBlob(hash) => write!(f, "git hash {hash}"),
+        }
+    }
 }
 
 /// A file to fetch, and what is known of it in advance.
@@ -58,7 +91,7 @@ pub(crate) struct Download<'a> {
     /// Dropped on a redirect to another host, so it never reaches a storage host.
     pub(crate) token: Option<&'a str>,
     pub(crate) size: Option<u64>,
-    pub(crate) sha256: Option<&'a str>,
+    pub(crate) hash: Option<Hash<'a>>,
 }
 
 impl Download<'_> {
@@ -94,11 +127,9 @@ impl Download<'_> {
             }
             furthest = length();
         }
-        let problem = match (self.size, self.sha256) {
+        let problem = match (self.size, self.hash) {
             (Some(size), _) if size != length() => format!("got {} bytes of {size}", length()),
-            (_, Some(expected)) if sha256_file(partial)? != expected => {
-                format!("its SHA-256 is not {expected}")
-            }
+            (_, Some(hash)) if !hash.fits(partial)? => format!("it does not have the {hash}"),
             _ => return Ok(()),
         };
         fs::remove_file(partial).map_err(Error::write(partial))?;

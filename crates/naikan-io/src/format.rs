@@ -17,6 +17,13 @@ pub struct Format {
     pub version: u32,
 }
 
+impl TensorReader {
+    /// The [kind](Format::kind) that the file declares, if naikan wrote it.
+    pub fn kind(&self) -> Option<String> {
+        self.notes().remove(KIND)
+    }
+}
+
 impl Format {
     /// A format of your own.
     pub const fn new(kind: &'static str, version: u32) -> Self {

@@ -8,9 +8,13 @@ use std::path::{Path, PathBuf};
 
 use ureq::Agent;
 
-use crate::download::{Download, agent, header, unreachable};
+use crate::download::{Download, Hash, agent, header, unreachable};
 use crate::folders::{path_variable, user_cache, variable};
 use crate::{Error, Result, warn, write_atomic};
+
+/// A cached file up to this size is checked against its hash each time that it is asked for.
+/// Weights are checked only as they arrive.
+const SMALL_FILE_BYTES: u64 = 64 << 20;
 
 /// Where models come from and where they are kept.
 #[derive(Clone)]
@@ -92,7 +96,11 @@ impl Hub {
         } else if let Some(commit) = cached {
             commit.trim().into()
         } else {
-            let Answer::File(remote) = self.ask(repo, revision, "config.json")? else {
+            let mut answer = self.ask(repo, revision, "config.json")?;
+            if matches!(answer, Answer::Absent { .. }) {
+                answer = self.ask(repo, revision, "adapter_config.json")?;
+            }
+            let Answer::File(remote) = answer else {
                 let text = format!("no such model on the hub, or no revision `{revision}`");
                 return Err(problem(repo, text));
             };
@@ -195,8 +203,9 @@ impl Snapshot {
         self.get(file, false)
     }
 
-    /// Like [`file`](Self::file) for a file that many repositories lack. Offline or with no
-    /// network it counts as absent, with a warning.
+    /// Like [`file`](Self::file) for a file that many repositories lack. Offline, one of
+    /// which the cache knows nothing counts as absent, with a warning. A request that fails is an
+    /// error.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>> {
         self.get(file, true)
     }
@@ -204,8 +213,12 @@ impl Snapshot {
     fn get(&self, file: &str, optional: bool) -> Result<Option<PathBuf>> {
         if !is_safe_path(file) {
             return Err(problem(&self.repo, format!("`{file}` is not a plain file name")));
-        } else if let Some(path) = self.cached(file) {
-            return Ok(Some(path));
+        }
+        if let Some(path) = self.cached(file) {
+            if is_sound(&path)? {
+                return Ok(Some(path));
+            }
+            self.set_aside(&path)?;
         }
         let absent = self.entry(".no_exist", file);
         if absent.exists() {
@@ -218,14 +231,17 @@ impl Snapshot {
                 certain.then(|| write_atomic(absent, "").ok());
                 return Ok(None);
             }
-            Err(error)
-                if optional && (self.hub.offline || matches!(error, Error::Network { .. })) =>
-            {
+            Err(_) if optional && self.hub.offline => {
                 let repo = &self.repo;
-                warn(format!(
-                    "the hub cannot be asked whether {repo} has {file}; going on without"
-                ));
+                warn(format!("offline, {repo} counts as having no {file}, since none is cached"));
                 return Ok(None);
+            }
+            Err(error @ Error::Network { .. }) if optional => {
+                let text = format!(
+                    "cannot tell whether it has {file}: {error}. HF_HUB_OFFLINE=1 goes on with \
+                     what is cached"
+                );
+                return Err(problem(&self.repo, text));
             }
             Err(error) => return Err(error),
         };
@@ -235,8 +251,7 @@ impl Snapshot {
             label: &format!("{}/{file}", self.repo),
             token: self.hub.token.as_deref(),
             size: remote.size,
-            // A large file's tag is its SHA-256; a small one's is its git hash.
-            sha256: is_hex(&remote.etag, 64).then_some(&remote.etag),
+            hash: hash_in(&remote.etag),
         };
         download.save(&self.hub.agent, &blob)?;
         let path = self.entry("snapshots", file);
@@ -246,8 +261,43 @@ impl Snapshot {
         Ok(Some(path))
     }
 
+    /// Makes way for a new copy of a damaged file. Someone may have edited it, so it is kept.
+    fn set_aside(&self, path: &Path) -> Result<()> {
+        let damaged = format!("{} does not have the hash that the hub gave it", path.display());
+        if self.hub.offline {
+            let text = format!("{damaged}; unset HF_HUB_OFFLINE to have it downloaded again");
+            return Err(problem(&self.repo, text));
+        }
+        let blob = path.canonicalize().map_err(Error::read(path))?;
+        let kept = blob.with_extension("damaged");
+        fs::rename(&blob, &kept).map_err(Error::write(&kept))?;
+        warn(format!("{damaged}; downloading it again, and keeping this as {}", kept.display()));
+        Ok(())
+    }
+
     fn entry(&self, part: &str, file: &str) -> PathBuf {
         self.hub.folder(&self.repo).join(part).join(&self.commit).join(file)
+    }
+}
+
+/// A large file's tag is its SHA-256, and a small one's is its git hash.
+fn hash_in(etag: &str) -> Option<Hash<'_>> {
+    if is_hex(etag, 64) {
+        Some(Hash::Sha256(etag))
+    } else if is_hex(etag, 40) {
+        Some(Hash::GitBlob(etag))
+    } else {
+        None
+    }
+}
+
+/// Whether a cached file is not known to be damaged. It is a link to a file named by its tag.
+fn is_sound(path: &Path) -> Result<bool> {
+    let blob = path.canonicalize().map_err(Error::read(path))?;
+    let is_small = blob.metadata().map_err(Error::read(path))?.len() <= SMALL_FILE_BYTES;
+    match blob.file_name().and_then(|name| hash_in(name.to_str()?)) {
+        Some(hash) if is_small => hash.fits(&blob),
+        _ => Ok(true),
     }
 }
 

@@ -5,6 +5,7 @@ mod archive;
 mod array;
 mod atomic;
 mod bundle;
+mod cells;
 mod digest;
 #[cfg(feature = "download")]
 mod download;
@@ -17,6 +18,7 @@ mod hub;
 mod jsonl;
 mod names;
 mod npy;
+mod origin;
 mod partial;
 mod store;
 mod table;
@@ -29,6 +31,7 @@ pub use archive::visit_files;
 pub use array::Array;
 pub use atomic::{check_writable, write_atomic, write_json};
 pub use bundle::Bundle;
+pub use cells::{Gap, parse_number, parse_numbers};
 pub use digest::{sha256, sha256_file};
 #[cfg(feature = "download")]
 pub use download::fetch;
@@ -40,10 +43,11 @@ pub use hub::{Hub, Snapshot};
 pub use jsonl::{Location, parse_jsonl, read_jsonl};
 #[doc(hidden)]
 pub use names::claim_name;
-pub use npy::read_array;
+pub use npy::{is_npy, read_array, read_npy_column};
+pub use origin::Origin;
 pub use safetensors::Dtype;
 pub use store::{Key, Store};
-pub use table::{Header, Row, parse_table, read_table, tidy};
+pub use table::{Header, Row, parse_table, parse_table_verbatim, read_table, tidy};
 pub use tensor_file::{TensorReader, TensorWriter};
 pub use terminal::{Progress, exit_code, note, print, warn};
 pub use text::{read_json, read_text};

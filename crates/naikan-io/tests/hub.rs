@@ -10,6 +10,9 @@ use tiny_http::{Header, Request, Response, Server};
 const MAIN: &str = "1111111111111111111111111111111111111111";
 const OLD: &str = "2222222222222222222222222222222222222222";
 const WEIGHTS: &str = "0123456789";
+const SETTINGS: &str = "settings";
+/// From `git hash-object`.
+const SETTINGS_HASH: &str = "fe5dd4a2063e70a6f40c88898c864e79643eef4f";
 
 /// Status, headers and body.
 fn answer(request: &Request) -> (u16, Vec<(&'static str, String)>, String) {
@@ -45,8 +48,13 @@ fn answer(request: &Request) -> (u16, Vec<(&'static str, String)>, String) {
             let mut headers = vec![("x-repo-commit", commit.to_owned())];
             match file {
                 "config.json" => {
-                    headers.push(("etag", format!("\"{commit}\"")));
-                    (200, headers, format!("config {commit}"))
+                    let content = format!("config {commit}");
+                    headers.push(("etag", format!("\"{}\"", sha256(&content))));
+                    (200, headers, content)
+                }
+                "settings" | "altered" => {
+                    headers.push(("etag", format!("\"{SETTINGS_HASH}\"")));
+                    (200, headers, if file == "settings" { SETTINGS } else { "sett1ngs" }.into())
                 }
                 "weights" | "damaged" => {
                     let content = if file == "weights" { WEIGHTS } else { "other" };
@@ -163,4 +171,33 @@ fn a_missing_network_is_named() {
     let cache = tempfile::tempdir().unwrap();
     let hub = Hub::new(&format!("http://{closed}"), cache.path());
     assert!(fetch(&hub, "lab/open", "main", "weights").unwrap_err().contains("Check the network"));
+}
+
+#[test]
+fn a_dropped_request_does_not_make_an_optional_file_absent() {
+    let (hub, cache, _) = serve();
+    fetch(&hub, "lab/open", "main", "config.json").unwrap();
+
+    let dropper = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let dropping = Hub::new(&format!("http://{}", dropper.local_addr().unwrap()), cache.path());
+    std::thread::spawn(move || dropper.incoming().for_each(drop));
+    let error = dropping.snapshot("lab/open", "main").unwrap().optional_file("settings");
+    assert!(error.unwrap_err().to_string().contains("cannot tell whether it has settings"));
+
+    assert_eq!(fetch(&hub, "lab/open", "main", "settings").unwrap().unwrap(), SETTINGS);
+}
+
+#[test]
+fn a_small_file_is_checked_as_it_arrives_and_in_the_cache() {
+    let (hub, cache, _) = serve();
+    let blob = cache.path().join("models--lab--open/blobs").join(SETTINGS_HASH);
+    assert!(fetch(&hub, "lab/open", "main", "altered").unwrap_err().contains("git hash"));
+    assert!(!blob.exists());
+
+    fetch(&hub, "lab/open", "main", "settings").unwrap();
+    fs::write(&blob, "edited").unwrap();
+    let offline = fetch(&hub.clone().with_offline(true), "lab/open", "main", "settings");
+    assert!(offline.unwrap_err().contains("does not have the hash"));
+    assert_eq!(fetch(&hub, "lab/open", "main", "settings").unwrap().unwrap(), SETTINGS);
+    assert_eq!(fs::read_to_string(blob.with_extension("damaged")).unwrap(), "edited");
 }

@@ -141,8 +141,11 @@ impl Concepts {
         let bundle = Bundle::load(path, FORMAT)?;
         let (names, vectors) =
             (bundle.note::<Vec<String>>("names")?, stored::matrix(&bundle, "vectors")?);
-        Labelled::new(vectors, &names, 1)?;
-        let centre = bundle.array("centre", 1)?.values().to_vec();
+        let rows_of_name = Labelled::new(vectors, &names, 1)?.members;
+        if let Some(rows) = rows_of_name.iter().find(|rows| rows.len() > 1) {
+            return Err(Error::Setting(format!("the concept `{}` comes twice", names[rows[0]])));
+        }
+        let centre = stored::vector(&bundle, "centre")?.to_vec();
         check_width("the centre's width", vectors.ncols(), centre.len())?;
         Ok(Self { names, vectors: vectors.to_owned(), centre })
     }

@@ -102,6 +102,7 @@ impl Learner {
                 weights,
                 intercepts,
                 converged,
+                origin: None,
             }
         };
         Ok(solutions.into_iter().map(probe).collect())

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use faer::{Mat, MatRef};
-use naikan_io::{Array, Bundle, Format};
+use naikan_io::{Array, Bundle, Format, Origin};
 use naikan_linalg::AsMatrix;
 use naikan_linalg::kernels::{check_finite, dot_rows};
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,7 @@ pub struct Probe {
     pub(crate) weights: Mat<f64>,
     pub(crate) intercepts: Vec<f64>,
     pub(crate) converged: bool,
+    pub(crate) origin: Option<Origin>,
 }
 
 impl Probe {
@@ -63,6 +64,16 @@ impl Probe {
     /// Whether the solver reached the optimum. If not, the weights are where it stopped.
     pub fn converged(&self) -> bool {
         self.converged
+    }
+
+    /// Records the model and the site of its features, which are saved with it.
+    pub fn with_origin(self, origin: impl Into<Option<Origin>>) -> Self {
+        Self { origin: origin.into(), ..self }
+    }
+
+    /// The model and the site of its features, if they were recorded.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
     }
 
     /// `x Wᵀ + b`, `[rows, 1 or classes]`.
@@ -108,8 +119,8 @@ impl Probe {
         }
     }
 
-    /// Writes the tensors `weights` and `intercepts`, and the notes `classes`, `method` and
-    /// `converged`, to a safetensors file.
+    /// Writes the tensors `weights` and `intercepts`, and the notes `classes`, `method`,
+    /// `converged` and perhaps `origin`, to a safetensors file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut bundle = Bundle::default();
         stored::insert_matrix(&mut bundle, "weights", self.weights());
@@ -117,6 +128,7 @@ impl Probe {
         bundle.insert_note("classes", &self.classes)?;
         bundle.insert_note("method", &self.method)?;
         bundle.insert_note("converged", &self.converged)?;
+        stored::insert_origin(&mut bundle, self.origin())?;
         Ok(bundle.save(path, Self::FORMAT)?)
     }
 
@@ -127,7 +139,7 @@ impl Probe {
             bundle.note::<Vec<String>>("classes")?,
             stored::matrix(&bundle, "weights")?.to_owned(),
         );
-        let intercepts = bundle.array("intercepts", 1)?.values().to_vec();
+        let intercepts = stored::vector(&bundle, "intercepts")?.to_vec();
         check_finite("the weights", weights.as_ref())?;
         check_width(
             "the number of rows of weights",
@@ -142,6 +154,7 @@ impl Probe {
             weights,
             intercepts,
             converged: bundle.note("converged")?,
+            origin: bundle.optional_note(Origin::NOTE)?,
         })
     }
 }

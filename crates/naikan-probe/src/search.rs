@@ -7,6 +7,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use crate::held_out::{HeldOut, entries_at, rows_at};
 use crate::labelled::Labelled;
 use crate::probe::first_largest;
 use crate::{Error, Learner, Probe, Result};
@@ -106,9 +107,8 @@ impl Search {
         labels: &[impl AsRef<str>],
         parts: &[Part],
     ) -> Result<Selection> {
-        let rows = Rows::new(features.as_matrix(), labels, parts.len())?;
-        let of = |part| Vec::from_iter((0..parts.len()).filter(|&row| parts[row] == part));
-        self.select(&rows, &[of(Part::Validation)], of(Part::Test))
+        let rows = Rows::new(features.as_matrix(), labels)?;
+        self.select(&rows, &HeldOut::of_parts(parts, labels.len())?)
     }
 
     /// The same, but `C` is chosen on the pooled predictions for each fold from the other folds.
@@ -119,21 +119,13 @@ impl Search {
         labels: &[impl AsRef<str>],
         folds: &[Option<usize>],
     ) -> Result<Selection> {
-        let (rows, mut held) = (
-            Rows::new(features.as_matrix(), labels, folds.len())?,
-            group_indices(folds.iter().copied()),
-        );
-        let test = held.remove(&None).unwrap_or_default();
-        self.select(&rows, &Vec::from_iter(held.into_values()), test)
+        let rows = Rows::new(features.as_matrix(), labels)?;
+        self.select(&rows, &HeldOut::of_folds(folds, labels.len())?)
     }
 
-    fn select(
-        &self,
-        rows: &Rows<'_>,
-        held_out: &[Vec<usize>],
-        test: Vec<usize>,
-    ) -> Result<Selection> {
-        let truth = rows.labels(&held_out.concat());
+    fn select(&self, rows: &Rows<'_>, split: &HeldOut) -> Result<Selection> {
+        let test = split.test.clone();
+        let truth = rows.labels(&split.validation.concat());
         let classes = group_indices(&truth).len();
         if self.cs.is_empty() {
             return Err(Error::Setting("no value of C was given".into()));
@@ -142,12 +134,7 @@ impl Search {
                 "the validation rows need 2 different labels, and have {classes}"
             )));
         }
-        let without = |held: &[usize]| {
-            let is_kept =
-                |row: &usize| held.binary_search(row).is_err() && test.binary_search(row).is_err();
-            Vec::from_iter((0..rows.labels.len()).filter(is_kept))
-        };
-        let kept = without(&[]);
+        let kept = split.training_without(&[]);
         let trained = group_indices(rows.labels(&kept));
         if let Some(label) =
             rows.labels(&test).into_iter().find(|label| !trained.contains_key(label))
@@ -157,8 +144,9 @@ impl Search {
             )));
         }
         let (mut predicted, mut converged) = (vec![Vec::<String>::new(); self.cs.len()], true);
-        for held in held_out {
-            let (kept, features) = (without(held), rows.features(held));
+        for held in &split.validation {
+            let kept = split.training_without(held);
+            let features = rows.features(held);
             for (probe, predicted) in self
                 .learner
                 .path(rows.features(&kept), &rows.labels(&kept), &self.cs)?
@@ -207,23 +195,17 @@ struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    fn new(features: MatRef<'a, f64>, labels: &'a [impl AsRef<str>], parts: usize) -> Result<Self> {
+    fn new(features: MatRef<'a, f64>, labels: &'a [impl AsRef<str>]) -> Result<Self> {
         Labelled::new(features, labels, 2)?;
-        if parts != labels.len() {
-            return Err(Error::Setting(format!(
-                "{} rows came with a split of {parts}",
-                labels.len()
-            )));
-        }
         Ok(Self { features, labels: labels.iter().map(AsRef::as_ref).collect() })
     }
 
     fn features(&self, rows: &[usize]) -> Mat<f64> {
-        Mat::from_fn(rows.len(), self.features.ncols(), |i, j| self.features[(rows[i], j)])
+        rows_at(self.features, rows)
     }
 
     fn labels(&self, rows: &[usize]) -> Vec<&'a str> {
-        rows.iter().map(|&row| self.labels[row]).collect()
+        entries_at(&self.labels, rows)
     }
 }
 

@@ -44,12 +44,10 @@ fn read(file: &Path, response: &str) -> naikan_io::Result<Frame> {
     };
     let header = Header::find(&rows, &[&[response]]).ok_or_else(missing)?;
     let names = &header.row().cells;
-    if names.last().is_some_and(String::is_empty) {
-        let problem = "its last column has no heading, so all may be shifted; name every column";
-        return Err(naikan_io::Error::content(file, problem));
-    }
+    let trials =
+        header.checked_rows().map_err(|problem| naikan_io::Error::content(file, problem))?;
     let add = |frame: Frame, (at, name): (usize, &String)| {
-        frame.with_column(name, header.rows().map(|row| &row.cells[at]))
+        frame.with_column(name, trials.iter().map(|row| &row.cells[at]))
     };
     Ok(names.iter().enumerate().fold(Frame::default(), add))
 }

@@ -181,6 +181,30 @@ fn responses_are_read_as_programs_write_them() {
 }
 
 #[test]
+fn a_mark_of_a_gap_never_becomes_a_level() {
+    // `flat` is a column of 0 and 1.
+    let with_marks = |first: &'static str, second: &'static str| {
+        trials(|row| {
+            row[7] = match row[2] {
+                "i7" => first,
+                "i8" => second,
+                _ => row[7],
+            };
+            true
+        })
+    };
+    let model = model("correct ~ flat + (1 | subject)");
+    assert_fails(model.fit(&with_marks(".", "#DIV/0!")), "\"#DIV/0!\", a spreadsheet's error");
+    assert_fails(model.fit(&with_marks(".", "-")), "\".\"; write NA for a missing value");
+    assert_fails(model.fit(&with_marks("lost", "lost")), "\"lost\" among numbers");
+
+    let without_those_rows = trials(|row| !["i7", "i8"].contains(&row[2]));
+    let [marked, dropped] =
+        [with_marks("NA", "<NA>"), without_those_rows].map(|frame| model.fit(&frame).unwrap());
+    assert_eq!(marked.fixed[1].estimate, dropped.fixed[1].estimate);
+}
+
+#[test]
 fn bad_input_names_its_cause() {
     for (formula, words) in [
         ("correct ~ task + (task | item)", "random slope"),

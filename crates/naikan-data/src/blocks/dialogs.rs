@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use naikan_io::{Header, Row};
+use naikan_io::{Gap, Header, Row};
 
 /// Each session's turns with their steps, in order.
 pub(super) struct Dialogs(HashMap<String, Vec<(u32, String)>>);
@@ -25,11 +25,22 @@ impl Dialogs {
                 .trim_end_matches(".0")
                 .parse()
                 .map_err(|_| format!("row {line}: `{step}` is not a step"))?;
+            let [instruction, answer, question] =
+                [instruction, answer, question].map(unless_missing);
+            let is_qualified = match unless_missing(qualified).to_lowercase().as_str() {
+                "true" | "yes" | "1" | "1.0" => true,
+                "false" | "no" | "0" | "0.0" | "" => false,
+                _ => {
+                    return Err(format!(
+                        "row {line}: IsHITQualified is `{qualified}`, not True or False"
+                    ));
+                }
+            };
             let (speaker, text) = match step % 2 {
                 1 => ("Architect", if instruction.is_empty() { answer } else { instruction }),
                 _ => ("Builder", question),
             };
-            if ["true", "1"].contains(&&*qualified.to_lowercase()) && !text.is_empty() {
+            if is_qualified && !text.is_empty() {
                 // A run of dollar signs stands for a line break.
                 let lines = Vec::from_iter(text.split('$').filter(|line| !line.is_empty()));
                 sessions
@@ -38,7 +49,11 @@ impl Dialogs {
                     .push((step, format!("<{speaker}> {}", lines.join("\n"))));
             }
         }
-        sessions.values_mut().for_each(|turns| turns.sort_by_key(|turn| turn.0));
+        for turns in sessions.values_mut() {
+            turns.sort_by_key(|&(step, _)| step);
+            // Files that were joined may overlap.
+            turns.dedup();
+        }
         Ok(Self(sessions))
     }
 
@@ -55,4 +70,9 @@ impl Dialogs {
                 .collect(),
         )
     }
+}
+
+/// R writes `NA` in the cells that it read as empty.
+fn unless_missing(cell: &str) -> &str {
+    if Gap::of(cell) == Some(Gap::Missing) { "" } else { cell }
 }

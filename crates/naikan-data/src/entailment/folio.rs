@@ -3,12 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use naikan_io::{read_jsonl, tidy};
+use naikan_io::{Location, read_jsonl, tidy};
 use naikan_logic::FolioRow;
 use serde_json::{Value, json};
 
 use super::{Label, Problem};
 use crate::{Error, Result};
+
+/// How the names of the two files end.
+const TRAIN: &str = "train.jsonl";
+const VALIDATION: &str = "validation.jsonl";
 
 /// FOLIO's two labelled files.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,7 +28,17 @@ impl Folio {
     /// From FOLIO's repository, or any folder with one `*train.jsonl` and one `*validation.jsonl`.
     pub fn read(folder: impl AsRef<Path>) -> Result<Self> {
         let read = |ending| Problem::read(find(folder.as_ref(), ending)?);
-        Ok(Self { train: read("train.jsonl")?, validation: read("validation.jsonl")? })
+        Ok(Self { train: read(TRAIN)?, validation: read(VALIDATION)? })
+    }
+
+    /// The file and the line of a problem that was [read](Self::read) from `folder`, for a message.
+    pub fn place_of(folder: impl AsRef<Path>, problem: &Problem) -> Option<String> {
+        [TRAIN, VALIDATION].into_iter().find_map(|ending| {
+            let path = find(folder.as_ref(), ending).ok()?;
+            let placed = Problem::read_placed(&path).ok()?;
+            let (place, _) = placed.into_iter().find(|(_, other)| other == problem)?;
+            Some(format!("{}: {place}", path.display()))
+        })
     }
 }
 
@@ -58,6 +72,10 @@ impl Problem {
     /// Reads a file of [`FolioRow`]s. A row with no `example_id` is named by its place among the
     /// rows, and rows with no `story_id` share a story if they have the same premises.
     pub fn read(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        Ok(Self::read_placed(path)?.into_iter().map(|(_, problem)| problem).collect())
+    }
+
+    fn read_placed(path: impl AsRef<Path>) -> Result<Vec<(Location, Self)>> {
         let (mut ids, mut stories, mut problems) = (HashSet::new(), HashMap::new(), Vec::new());
         for (place, row) in read_jsonl::<FolioRow>(&path)? {
             let invalid = |problem: &str| {
@@ -82,7 +100,7 @@ impl Problem {
                 |error| invalid(&format!(r#"its "origin" is not an expansion's: {error}"#)),
             )?;
             let FolioRow { premise_formulas, conclusion_formula, .. } = row;
-            problems.push(Self {
+            let problem = Self {
                 id,
                 story,
                 premises,
@@ -91,7 +109,8 @@ impl Problem {
                 premise_formulas,
                 conclusion_formula,
                 origin,
-            });
+            };
+            problems.push((place, problem));
         }
         Ok(problems)
     }

@@ -66,10 +66,7 @@ impl Paraphrases {
         let Some(header) = Header::find(rows, &[&["sentence"]]) else { return Ok(()) };
         for ((line, [sentence, text]), row) in records.into_iter().zip(header.rows()) {
             let rule = header.column(&["rule"]).map_or("", |column| &row.cells[column]);
-            let mut cells = header.row().cells.iter().zip(&row.cells);
-            if rule.ends_with('.')
-                || cells.any(|(name, cell)| name.is_empty() && cell.contains(char::is_alphabetic))
-            {
+            if rule.ends_with('.') {
                 return Err(format!(
                     "row {line} runs past its columns; put quotes around a text that has a comma"
                 ));

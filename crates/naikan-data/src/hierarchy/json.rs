@@ -1,12 +1,16 @@
 //! Trees as nested JSON: objects whose keys are names, with lists of names at the bottom.
 //! Objects of the form `{"name": …, "children": […]}` are read too.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use naikan_io::tidy;
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::Located;
+use super::{Located, MAX_DEPTH};
+
+/// A level takes up to two: an object and its list of children.
+const MAX_NESTING: usize = 2 * MAX_DEPTH + 1;
 
 /// Not `serde_json::Value`, which keeps only the last of two equal keys.
 enum Json {
@@ -17,11 +21,73 @@ enum Json {
 }
 
 pub(super) fn paths(text: &str) -> Result<Vec<Located>, String> {
-    let json =
-        serde_json::from_str(text).map_err(|error| format!("not a tree in JSON: {error}"))?;
+    let json = parse(text).map_err(|error| format!("not a tree in JSON: {error}"))?;
+    if is_table(&json) {
+        return Err(
+            "this is a table saved by columns or by index, as pandas' to_json does, and not \
+                    a nested tree; save it as CSV"
+                .into(),
+        );
+    }
     let mut paths = Vec::new();
     walk(&json, &[], &mut paths)?;
     Ok(paths)
+}
+
+fn parse(text: &str) -> serde_json::Result<Json> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    // `Reader` has its own limit.
+    deserializer.disable_recursion_limit();
+    let json = Reader { nesting: 0 }.deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(json)
+}
+
+/// Whether the top's entries are columns of one table, whose names would pass for branches.
+fn is_table(json: &Json) -> bool {
+    let Json::Object(entries) = json else { return false };
+    let has = |name: &str| entries.iter().any(|(key, _)| key.eq_ignore_ascii_case(name));
+    let Some(columns) = entries.iter().map(|(_, json)| column(json)).collect::<Option<Vec<_>>>()
+    else {
+        return has("columns") && has("data");
+    };
+    let [first, _, ..] = &columns[..] else { return false };
+    let is_even =
+        |other: &Column| other.index == first.index && other.cells.len() == first.cells.len();
+    let repeats =
+        |column: &Column| HashSet::<_>::from_iter(&column.cells).len() < column.cells.len();
+    let has_index = !first.index.is_empty() && columns.iter().any(Column::has_a_name);
+    columns.iter().all(is_even) && (has_index || has("parent") || columns.iter().any(repeats))
+}
+
+struct Column<'a> {
+    /// The keys of its cells; empty for a list.
+    index: Vec<&'a str>,
+    cells: Vec<Option<&'a str>>,
+}
+
+impl Column<'_> {
+    fn has_a_name(&self) -> bool {
+        self.cells.iter().any(Option::is_some)
+    }
+}
+
+/// A list or an object that holds only names and nulls.
+fn column(json: &Json) -> Option<Column<'_>> {
+    let (index, values): (Vec<_>, Vec<_>) = match json {
+        Json::List(items) => (Vec::new(), items.iter().collect()),
+        Json::Object(entries) => entries.iter().map(|(key, value)| (key.as_str(), value)).unzip(),
+        _ => return None,
+    };
+    let mut cells = Vec::new();
+    for value in values {
+        cells.push(match value {
+            Json::Name(name) => Some(name.as_str()),
+            Json::Nothing => None,
+            _ => return None,
+        });
+    }
+    Some(Column { index, cells })
 }
 
 fn is_text(entry: &(String, Json)) -> bool {
@@ -77,13 +143,28 @@ fn walk(json: &Json, above: &[String], paths: &mut Vec<Located>) -> Result<(), S
     }
 }
 
-impl<'de> Deserialize<'de> for Json {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Reader)
+#[derive(Clone, Copy)]
+struct Reader {
+    /// How many lists and objects lie around the value.
+    nesting: usize,
+}
+
+impl Reader {
+    fn inner<E: de::Error>(self) -> Result<Self, E> {
+        if self.nesting == MAX_NESTING {
+            return Err(E::custom(format!("the tree is deeper than {MAX_DEPTH} levels")));
+        }
+        Ok(Self { nesting: self.nesting + 1 })
     }
 }
 
-struct Reader;
+impl<'de> DeserializeSeed<'de> for Reader {
+    type Value = Json;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for Reader {
     type Value = Json;
@@ -101,14 +182,20 @@ impl<'de> Visitor<'de> for Reader {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Json::List)
+        let inner = self.inner()?;
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element_seed(inner)? {
+            list.push(item);
+        }
+        Ok(Json::List(list))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Json::Object)
+        let inner = self.inner()?;
+        let mut object = Vec::new();
+        while let Some(key) = entries.next_key()? {
+            object.push((key, entries.next_value_seed(inner)?));
+        }
+        Ok(Json::Object(object))
     }
 }

@@ -1,9 +1,11 @@
 //! Trees of concepts, and the relations that their steps give.
 
+mod blanks;
 mod bundled;
 mod domain;
 mod doubts;
 mod json;
+mod notes;
 mod relation;
 mod released;
 mod tables;
@@ -64,18 +66,24 @@ impl Hierarchy {
     ///
     /// A cycle, a name with two parents in a table, two spellings of one class, and a tree that
     /// cannot be split into training and test subtrees are errors, which give the line. What may be
-    /// a mistake gets a warning.
+    /// a mistake gets a warning. `NA`, `None` and their like count as empty at the end of a table's
+    /// row, and a warning counts them.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let tree = Self::read_quietly(path.as_ref())?;
+        Self::read_keeping(path, &[])
+    }
+
+    /// [`read`](Self::read) for a table in which marks such as `NA` are names, as Namibia's code is.
+    pub fn read_keeping(path: impl AsRef<Path>, names: &[&str]) -> Result<Self> {
+        let tree = Self::read_quietly(path.as_ref(), names)?;
         doubts::list(&tree).into_iter().for_each(naikan_io::warn);
         Ok(tree)
     }
 
-    fn read_quietly(path: &Path) -> Result<Self> {
+    fn read_quietly(path: &Path, kept_names: &[&str]) -> Result<Self> {
         let text = naikan_io::read_text(path)?;
         let paths = match text.trim_start().starts_with(['{', '[']) {
             true => json::paths(&text),
-            false => tables::paths(naikan_io::parse_table(path, &text)?),
+            false => tables::paths(&naikan_io::parse_table(path, &text)?, kept_names),
         };
         paths.and_then(Self::from_paths).map_err(|problem| Error::invalid(path.display(), problem))
     }

@@ -83,7 +83,7 @@ impl Domain {
 impl Layout {
     fn read(&self, root: &Path, form: Released) -> Result<Domain> {
         let folder = root.join(self.folder);
-        let tree = Hierarchy::read_quietly(&folder.join(format!("{}.json", self.tree)))?;
+        let tree = Hierarchy::read_quietly(&folder.join(format!("{}.json", self.tree)), &[])?;
         let credit = PublicSet::named("linear-hierarchical-encoding")?.credit;
         let mut domain = Domain::new(self.name, &tree)
             .with_template(if self.name == "places" { "{} is part of" } else { "{} is a" })

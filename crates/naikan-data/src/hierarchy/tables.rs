@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use naikan_io::{Header, Row, note, warn};
 
+use super::blanks::Blanks;
+use super::notes::{self, Edges};
 use super::{Located, MAX_DEPTH};
 
 type Result<T> = std::result::Result<T, String>;
@@ -11,43 +13,40 @@ type Result<T> = std::result::Result<T, String>;
 const CHILD: [&str; 7] = ["child", "childname", "子", "subject", "node", "name", "item"];
 const PARENT: [&str; 4] = ["parent", "parentname", "親", "object"];
 
-pub(super) fn paths(rows: Vec<Row>) -> Result<Vec<Located>> {
-    if let Some(header) = Header::find(&rows, &[&CHILD, &PARENT]) {
-        let [child, parent] = [&CHILD[..], &PARENT].map(|names| header.column(names).unwrap_or(0));
-        let others = header
-            .row()
-            .cells
-            .iter()
-            .enumerate()
-            .filter(|(index, name)| ![child, parent].contains(index) && !name.is_empty());
-        return from_edges(
-            &Vec::from_iter(header.rows()),
-            [child, parent],
-            &Vec::from_iter(others.map(|(_, name)| name)),
-        );
-    }
-    // Titles above the header fill fewer cells than it does, bar an unnamed column of row numbers.
-    let width = rows.first().map_or(0, |row| row.cells.len());
-    let header = rows.iter().position(|row| row.cells.iter().skip(1).all(|cell| !cell.is_empty()));
-    let header = header.filter(|_| width > 1).ok_or(
-        "no header was found; give a column for each level, or `child` and `parent` columns, \
-         separated by commas, semicolons or tabs",
-    )?;
-    if let Some(row) = rows[..header].iter().find(|row| filled(row) > 2) {
+pub(super) fn paths(rows: &[Row], kept_names: &[&str]) -> Result<Vec<Located>> {
+    let mut blanks = Blanks::new(kept_names);
+    let paths = match Header::find(rows, &[&CHILD, &PARENT]) {
+        Some(header) => from_edges(header, &mut blanks)?,
+        None => from_levels(header_of_levels(rows)?, &mut blanks)?,
+    };
+    blanks.report();
+    Ok(paths)
+}
+
+/// Titles above the header fill fewer cells than it does, bar an unnamed column of row numbers.
+fn header_of_levels(rows: &[Row]) -> Result<Header<'_>> {
+    let is_full =
+        |row: &Row| row.cells.len() > 1 && row.cells.iter().skip(1).all(|cell| !cell.is_empty());
+    let no_header = "no header was found; give a column for each level, or `child` and `parent` \
+                     columns, separated by commas, semicolons or tabs";
+    let start = rows.iter().position(is_full).ok_or(no_header)?;
+    let are_few_full = 2 * rows.iter().filter(|row| is_full(row)).count() < rows.len();
+    let most_in_a_title = if are_few_full { 1 } else { 2 };
+    if let Some(row) = rows[..start].iter().find(|row| filled(row) > most_in_a_title) {
         return Err(format!(
             "row {} has more cells than row {}; is a comma not quoted?",
-            rows[header].line, row.line
+            rows[start].line, row.line
         ));
     }
-    let below = Header::find(&rows[header..], &[]).into_iter().flat_map(|header| header.rows());
-    from_levels(&rows[header], &Vec::from_iter(below))
+    Ok(Header::find(&rows[start..], &[]).ok_or(no_header)?)
 }
 
 fn filled(row: &Row) -> usize {
     row.cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
-fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
+/// The first column that is a level.
+fn first_level(header: &Row, rows: &[&Row]) -> Result<usize> {
     let column = |index: usize| {
         rows.iter().map(move |row| &row.cells[index]).filter(|cell| !cell.is_empty())
     };
@@ -67,21 +66,28 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
             header.line
         ));
     }
+    Ok(first)
+}
 
+fn from_levels(header: Header<'_>, blanks: &mut Blanks<'_>) -> Result<Vec<Located>> {
+    let rows = header.checked_rows()?;
+    let header = header.row();
+    let first = first_level(header, &rows)?;
     note(format!("Row {} names the levels: {}", header.line, header.cells[first..].join(" > ")));
+
     let mut paths: Vec<Located> = Vec::new();
     let mut parents = HashMap::new();
     for row in rows {
-        let (cells, line) = (&row.cells[first..], row.line);
-        if cells.iter().all(|cell| is_blank(cell)) {
+        let line = row.line;
+        let cells = blanks.without_last_blanks(&row.cells[first..], line)?;
+        if cells.is_empty() {
             continue;
         }
-        // Empty cells on the left repeat the row above, as merged cells do; on the right they end the path.
+        // Empty cells on the left repeat the row above, as merged cells do.
         let start = cells.iter().take_while(|cell| cell.is_empty()).count();
-        let end = cells.iter().rposition(|cell| !is_blank(cell)).map_or(start, |last| last + 1);
         let above = paths.last().map_or(&[][..], |path| &path.names).get(..start);
-        let names = match above.filter(|_| cells[start..end].iter().all(|cell| !cell.is_empty())) {
-            Some(above) => [above, &cells[start..end]].concat(),
+        let names = match above.filter(|_| cells[start..].iter().all(|cell| !cell.is_empty())) {
+            Some(above) => [above, &cells[start..]].concat(),
             None => return Err(format!("row {line}: a level is empty, and a deeper one is not")),
         };
         for (level, pair) in names.windows(2).enumerate() {
@@ -97,19 +103,21 @@ fn from_levels(header: &Row, rows: &[&Row]) -> Result<Vec<Located>> {
         paths.push(Located { names, line: Some(line) });
     }
     tops(&paths)?;
+    notes::refuse(&paths, Edges::FirstAndLast)?;
     Ok(paths)
 }
 
-/// R and databases write these for an empty cell.
-fn is_blank(name: &str) -> bool {
-    ["", "NA", "N/A", "NULL", "null", "None", "nan", "-"].contains(&name)
-}
+fn from_edges(header: Header<'_>, blanks: &mut Blanks<'_>) -> Result<Vec<Located>> {
+    let rows = &header.checked_rows()?;
+    let child = header.only_column(&CHILD)?.unwrap_or(0);
+    let parent = header.only_column(&PARENT)?.unwrap_or(0);
+    let mut other_columns = Vec::new();
+    for (index, name) in header.row().cells.iter().enumerate() {
+        if ![child, parent].contains(&index) && !name.is_empty() {
+            other_columns.push(name);
+        }
+    }
 
-fn from_edges(
-    rows: &[&Row],
-    [child, parent]: [usize; 2],
-    other_columns: &[&String],
-) -> Result<Vec<Located>> {
     let children: BTreeSet<&str> = rows.iter().map(|row| row.cells[child].as_str()).collect();
     let mut parents: HashMap<&str, (Option<&str>, usize)> = HashMap::new();
     for row in rows {
@@ -117,7 +125,9 @@ fn from_edges(
         if name.is_empty() {
             return Err(format!("row {}: the child is empty", row.line));
         }
-        let own = (!is_blank(above) || children.contains(above)).then_some(above);
+        blanks.check_name(name, row.line)?;
+        let has_parent = children.contains(above) || !blanks.is_blank(above, row.line)?;
+        let own = if has_parent { Some(above) } else { None };
         let (first, line) = *parents.entry(name).or_insert((own, row.line));
         if first != own {
             return Err(two_parents(name, (first.unwrap_or(""), line), (above, row.line)));
@@ -142,6 +152,7 @@ fn from_edges(
         paths.push(Located { names, line: Some(row.line) });
     }
     let tops = tops(&paths)?;
+    notes::refuse(&paths, Edges::Last)?;
     if tops.len() > 1 && !other_columns.is_empty() {
         return Err(format!(
             "{} names in the parent column are nobody's child, and the columns {other_columns:?} are not read. \

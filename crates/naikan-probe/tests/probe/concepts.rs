@@ -4,7 +4,7 @@ use faer::{Mat, mat};
 use naikan_probe::{Concepts, Error, Layers, Learner, RelationalEmbedding};
 use serde_json::from_value;
 
-use crate::common::{fixture, matrix};
+use crate::common::{assert_fails, fixture, matrix};
 
 fn example() -> (RelationalEmbedding, Mat<f64>, Vec<String>) {
     let case = &fixture()["concepts"];
@@ -52,6 +52,18 @@ fn embeddings_and_concepts_survive_saving_exactly() {
         concepts.save(&path).unwrap();
         assert_eq!(Concepts::load(&path).unwrap(), concepts);
     }
+}
+
+#[test]
+fn a_file_that_names_a_concept_twice_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let vectors = faer::mat![[1.0, 0.0], [0.0, 1.0]];
+    Concepts::input_average(&vectors, &["owl", "koi"]).unwrap().save(file.path()).unwrap();
+    let mut bytes = std::fs::read(file.path()).unwrap();
+    let name = bytes.windows(3).position(|text| text == b"koi").unwrap();
+    bytes[name..name + 3].copy_from_slice(b"owl");
+    std::fs::write(file.path(), bytes).unwrap();
+    assert_fails(Concepts::load(file.path()), "`owl` comes twice");
 }
 
 #[test]

@@ -15,6 +15,10 @@ fn labels_are_read_as_people_save_them() {
         "Label\r\n1.0\r\n0.000e+00\r\n 1\r\n",
         "My labels;\nid;LABEL\na;1\nb;0\nc;1",
         "{\"label\": 1}\n{\"label\": \"0\"}\n{\"label\": 1.0}",
+        "[1, \"0\", 1.0]",
+        "[{\"label\": 1}, {\"label\": 0}, {\"label\": 1}]",
+        "\"label\"\n\"1\" 1\n\"2\" 0\n\"3\" 1\n",
+        "id label\n1 a 1\n2 b 0\n3 c 1\n",
     ] {
         assert_eq!(labels(content).unwrap().labels, ["1", "0", "1"], "{content}");
     }
@@ -24,6 +28,47 @@ fn labels_are_read_as_people_save_them() {
     assert_fails(labels("label,group\nx,a\ny,"), "row 3: the group is missing");
     assert_fails(labels("yes\nno\nYes"), "row 3: `Yes` is also spelt `yes`");
     assert_fails(labels("0,1\n1,0"), "needs a header");
+}
+
+#[test]
+fn spellings_of_one_group_are_one_group() {
+    let found = labels("label,group\nx,1\ny,1.0\nx,A\ny,a\nx,b").unwrap();
+    assert_eq!(found.groups.unwrap(), ["1", "1", "A", "A", "b"]);
+    // These are one number in an f64.
+    let long_ids = labels("label,group\nx,90071992547409921\ny,90071992547409922").unwrap();
+    assert_eq!(long_ids.groups.unwrap(), ["90071992547409921", "90071992547409922"]);
+}
+
+#[test]
+fn a_gap_or_a_shifted_cell_never_becomes_a_class() {
+    for mark in ["<NA>", "#N/A", "NULL", "#DIV/0!"] {
+        assert_fails(labels(&format!("a\nb\n{mark}")), "row 3: the label is missing");
+    }
+    assert_fails(labels("[\"a\", null]"), "item 2: the label is missing");
+    assert_fails(labels("0\n1\n.\n1"), "row 3: `.` stands among numbers");
+    assert_fails(labels("text,label\nfine,a\nwell, fine,b"), "row 3 has more cells");
+    assert_fails(labels(r#"{"label": {"0": "a", "1": "b"}}"#), "orient=\"records\"");
+}
+
+#[test]
+fn measurements_are_told_from_numbered_classes() {
+    let column = |rows: usize, cell: fn(usize) -> String| {
+        labels(&String::from_iter((0..rows).map(|row| cell(row) + "\n"))).unwrap()
+    };
+    let latitudes = column(197, |row| format!("{}.5", row as i64 - 90));
+    assert!(latitudes.are_measurements());
+    assert_eq!(latitudes.numbers().unwrap()[..2], [-90.5, -89.5]);
+    assert!(column(60, |row| (1900 + row).to_string()).are_measurements());
+    assert!(!column(300, |row| (row % 30).to_string()).are_measurements());
+    assert!(!column(30, |row| format!("{}.5", row % 3)).are_measurements());
+}
+
+#[test]
+fn npy_labels_may_be_strings_but_not_pickles() {
+    let read = |name: &str| Labels::read(format!("tests/fixtures/{name}.npy"), None);
+    assert_eq!(read("words").unwrap().labels, ["owl", "東京", "barn owl"]);
+    assert_eq!(read("bytes").unwrap().labels, ["owl", "koi"]);
+    assert_fails(read("objects"), "object");
 }
 
 #[test]

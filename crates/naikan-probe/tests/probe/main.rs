@@ -5,4 +5,5 @@ mod concepts;
 mod cross_fit;
 mod files;
 mod fits;
+mod ridge;
 mod search;

@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use naikan_io::{Gap, parse_number as number, parse_numbers};
+
 use crate::{Error, Result};
 
-const MISSING: [&str; 6] = ["", "NA", "<NA>", "#N/A", "NaN", "nan"];
+/// Doubtful marks that experiments also use as levels, such as a null pronoun.
+const COMMON_LEVELS: [&str; 3] = ["None", "null", "-"];
 const ANSWERS: [[&str; 2]; 5] =
     [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"], ["incorrect", "correct"]];
 
 /// Named columns of equal length, with cells as a CSV file would have them.
 ///
-/// A column whose cells are all numbers is numeric, and any other is a factor. An empty cell, `NA`
-/// and `NaN` are missing. A response is `0`/`1`, `TRUE`/`FALSE` or `yes`/`no`, in any case.
+/// A column whose cells are all numbers is numeric, and one of words is a factor. An empty cell,
+/// `NA` and `NaN` are missing. Other marks of a gap, such as `.` and `#DIV/0!`, are an error, and so
+/// are a few words among numbers. A response is `0`/`1`, `TRUE`/`FALSE` or `yes`/`no`, in any case.
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     columns: Vec<(String, Vec<String>)>,
@@ -57,8 +61,8 @@ impl Frame {
         if let Some(other) = columns.iter().find(|column| column.len() != length) {
             return Err(Error::Lengths { values: other.len(), labels: length });
         }
-        let whole =
-            |&row: &usize| columns.iter().all(|column| !MISSING.contains(&column[row].trim()));
+        let is_missing = |cell: &str| Gap::of(cell.trim()) == Some(Gap::Missing);
+        let whole = |&row: &usize| columns.iter().all(|column| !is_missing(&column[row]));
         let rows: Vec<_> = (0..length).filter(whole).collect();
         if rows.is_empty() {
             return Err(Error::Model(format!(
@@ -77,11 +81,6 @@ impl Frame {
         };
         Ok((names.iter().zip(&columns).map(column).collect(), length - rows.len()))
     }
-}
-
-/// With a decimal point or a decimal comma.
-fn number(cell: &str) -> Option<f64> {
-    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).parse().ok())
 }
 
 impl Column<'_> {
@@ -113,53 +112,49 @@ impl Column<'_> {
 
     /// Nothing if it is a factor.
     pub(super) fn numbers(&self) -> Result<Option<Vec<f64>>> {
-        if let Some(&(row, cell)) = self.cells.iter().find(|cell| number(cell.1).is_none()) {
-            let distinct: BTreeSet<_> = self.cells.iter().map(|cell| cell.1).collect();
-            let numeric = distinct.iter().filter(|cell| number(cell).is_some()).count();
-            if numeric > distinct.len() - numeric {
-                let name = self.name;
-                return self.error(format!(
-                    "row {row} has \"{cell}\" among numbers; mend it, or write factor({name})"
-                ));
-            }
-            return Ok(None);
-        }
-        let mut commas = self.cells.iter().filter_map(|cell| cell.1.split_once(',')).peekable();
-        if commas.peek().is_some()
-            && commas.all(|(whole, rest)| rest.len() == 3 && whole.trim_start_matches('-') != "0")
-        {
-            return self.error(
-                "its commas may mark decimals or thousands; save it with neither or with points"
-                    .into(),
-            );
-        }
-        // 987 beside 1.234: a spreadsheet that groups thousands with points.
-        let grouped = |cell: &str| {
-            cell.split_once('.')
-                .map(|(whole, rest)| rest.len() == 3 && whole.len() < 4 && whole != "0")
+        self.refuse_failed_formulas()?;
+        let (numeric, words): (Vec<_>, Vec<_>) =
+            self.cells.iter().copied().partition(|(_, cell)| number(cell).is_some());
+        let Some(&(word_row, word)) = words.first() else {
+            return parse_numbers(&self.cells).map(Some).or_else(|problem| self.error(problem));
         };
-        let (points, plain): (Vec<&(usize, &str)>, Vec<_>) =
-            self.cells.iter().partition(|cell| cell.1.contains('.'));
-        if !points.is_empty()
-            && !plain.is_empty()
-            && points.iter().all(|cell| grouped(cell.1) == Some(true))
-            && plain.iter().all(|cell| cell.1.len() <= 3)
-        {
-            return self.error(
-                "its points may mark decimals or thousands; save it without grouping".into(),
-            );
+
+        let name = self.name;
+        let is_gap = |(_, cell): &&(usize, &str)| {
+            Gap::of(cell).is_some() && !(numeric.is_empty() && COMMON_LEVELS.contains(cell))
+        };
+        if let Some((row, cell)) = words.iter().find(is_gap) {
+            return self.error(format!(
+                "row {row} has \"{cell}\"; write NA for a missing value, or factor({name}) if \
+                 it is a level"
+            ));
         }
-        let finite =
-            |&(row, cell): &(usize, &str)| match number(cell).filter(|value| value.abs() < 1e100) {
-                Some(value) => Ok(value),
-                None => self.error(format!("row {row} has {cell}, which is infinite or too large")),
-            };
-        self.cells.iter().map(finite).collect::<Result<_>>().map(Some)
+        let distinct = |cells: &[(usize, &str)]| {
+            BTreeSet::from_iter(cells.iter().map(|&(_, cell)| cell)).len()
+        };
+        let is_mostly_numbers = distinct(&numeric) > distinct(&words)
+            || (distinct(&numeric) > 1 && numeric.len() > words.len());
+        if is_mostly_numbers {
+            return self.error(format!(
+                "row {word_row} has \"{word}\" among numbers; mend it, or write factor({name})"
+            ));
+        }
+        Ok(None)
+    }
+
+    fn refuse_failed_formulas(&self) -> Result<()> {
+        match self.cells.iter().find(|(_, cell)| Gap::of(cell) == Some(Gap::Failed)) {
+            Some((row, cell)) => self.error(format!(
+                "row {row} has \"{cell}\", a spreadsheet's error; mend it, or write NA"
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The distinct cells in R's order: by value if all are numbers, and else alphabetically. Two
     /// that are one word in two cases, or one number as in `7` and `7.0`, are an error.
     pub(super) fn spellings(&self) -> Result<Vec<&str>> {
+        self.refuse_failed_formulas()?;
         let mut levels = Vec::from_iter(BTreeSet::from_iter(self.cells.iter().map(|cell| cell.1)));
         levels.sort_by_cached_key(|level| level.to_lowercase());
         let numeric = levels.iter().all(|level| number(level).is_some());
