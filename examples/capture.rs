@@ -34,7 +34,8 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     // A misspelt site, or a bad place for the output, is refused before the model is loaded.
     Dump::FORMAT.check_output(&args.out, &[&args.prompts.prompts])?;
     args.sites.iter().try_for_each(|name| Site::named(name, 0).map(drop))?;
-    let (prompts, model) = args.prompts.load(&args.model)?;
+    let (prompts, checkpoint) = args.prompts.open(&args.model)?;
+    let model = checkpoint.load(&args.model.placement())?;
 
     let progress = Progress::new("Capturing", prompts.len());
     let mut run = model.run(&prompts).on_progress(move |done| progress.advance(done));
@@ -45,6 +46,7 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     }
     let dump = (Dump::new(&args.out).with_mean(args.mean))
         .with_note("model", args.model.name())
+        .with_note("revision", &checkpoint.revision()?)
         .with_note("chat", &args.prompts.chat.to_string())
         .with_note("dtype", &model.dtype().to_string());
     for (name, shape) in run.dump(&dump)? {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use naikan_io::{Progress, print};
-use naikan_model::{At, Decode, Edit, Site, Vectors};
+use naikan_io::{Progress, print, warn};
+use naikan_model::{At, Decode, Edit, Site, SteeringFile};
 use naikan_studies::{ModelFlags, PromptFlags};
 use serde_json::json;
 
@@ -37,15 +37,21 @@ struct Args {
     /// Decides the random draws; a prompt that is given twice gets two different samples
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Safetensors files of vectors to add, each tensor named after its site
+    /// Probes, or safetensors files of vectors to add with each tensor named after its site
     #[arg(long, value_name = "FILE", num_args = 1..)]
     steer: Vec<PathBuf>,
-    /// The site for vectors that are not named after one
+    /// The site for vectors that are not named after one [default: a probe's own]
     #[arg(long, requires = "steer")]
     site: Option<Site>,
     /// What the vectors are multiplied by
     #[arg(long, default_value_t = 1.0, requires = "steer", allow_negative_numbers = true)]
     strength: f64,
+    /// Take --strength as a share of each activation's length, whatever the vector's own length
+    #[arg(long, requires = "steer")]
+    relative: bool,
+    /// Steer with vectors from another model
+    #[arg(long, requires = "steer")]
+    transfer: bool,
     /// Where they are added: all, prompt, last, replying, generated, from-reply:TEXT, …
     #[arg(long, default_value = "all", requires = "steer")]
     steer_at: At,
@@ -61,14 +67,28 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let decode =
         args.stop.iter().map(|stop| stop.replace("\\n", "\n")).fold(decode, Decode::with_stop);
     decode.check()?;
-    let files = args.steer.iter().map(|path| Vectors::read(path, args.site));
+    let files = args.steer.iter().map(|path| SteeringFile::read(path, args.site));
     let files = files.collect::<Result<Vec<_>, _>>()?;
-    let (prompts, model) = args.prompts.load(&args.model)?;
+    let (prompts, checkpoint) = args.prompts.open(&args.model)?;
+    if !args.transfer {
+        files.iter().try_for_each(|file| file.check_model(args.model.name(), &checkpoint))?;
+    }
+    if !args.relative && files.iter().any(SteeringFile::is_probe) {
+        warn(
+            "a probe's weights are not on the scale of activations; try --relative --strength 0.2",
+        );
+    }
+    let model = checkpoint.load(&args.model.placement())?;
 
     let progress = Progress::new("Generating", prompts.len());
     let mut run = model.run(&prompts).on_progress(move |done| progress.advance(done));
-    for (site, vectors) in files.into_iter().flatten() {
-        run = run.edit(site, &args.steer_at, Edit::add(vectors, args.strength));
+    for (site, vectors) in files.into_iter().flat_map(SteeringFile::into_vectors) {
+        let edit = if args.relative {
+            Edit::add_scaled(vectors.normalised(), args.strength)
+        } else {
+            Edit::add(vectors, args.strength)
+        };
+        run = run.edit(site, &args.steer_at, edit);
     }
     for (prompt, reply) in prompts.iter().zip(run.generate(&decode)?.replies) {
         let mut line = json!(reply);

@@ -47,7 +47,7 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let model = args.model.load()?;
 
     let start = Instant::now();
-    let prompts = [model.tokenizer()?.encode(text.then(" ").then_span("object", &args.object))?];
+    let prompts = [model.tokenizer()?.encode(text.then(" ").then_value("object", &args.object))?];
     let derivative =
         Derivative::of([Site::ResidPost(args.layers.object)], At::predicting("object"))
             .by(Site::ResidPost(args.layers.subject), At::last_of("subject"))

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compare the `capture` and `generate` examples with transformers on a real model.
 
-It checks every coordinate of every layer and logit, greedy text, and for a chat model the official
-templates that ship in trl.
+It checks every coordinate of every layer and logit, greedy text, and for a chat model its own
+template and the official ones that ship in trl.
 Needs `pip install torch==2.11.0 transformers trl`, and `cargo build --examples`.
 """
 

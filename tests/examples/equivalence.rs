@@ -103,3 +103,21 @@ fn a_writer_is_fine_tuned_on_pairs_and_judged() {
     );
     assert_eq!(files(&desk.path("cache/naikan/store/adapters")).len(), 1);
 }
+
+#[test]
+fn a_problem_that_is_too_long_and_a_huge_batch_are_refused_before_any_training() {
+    let desk = Desk::new();
+    let problem = |premise: &str| {
+        json!({"premises": [premise], "conclusion": "Bo flies.", "label": "True"}).to_string()
+            + "\n"
+    };
+    std::fs::create_dir(desk.path("folio")).unwrap();
+    desk.write("folio/train.jsonl", problem("All owls fly.") + &problem("All bats fly."));
+    let too_long = problem(&"All jays fly and sing. ".repeat(60));
+    desk.write("folio/validation.jsonl", problem("All bees fly.") + &too_long);
+
+    let line = "equivalence --model TINY --plain --data folio --shots 1 --steps 2 --out a";
+    desk.fails(line, "validation.jsonl: line 2");
+    desk.fails(&format!("{SMALL} --batch 1000000 --out a"), "--batch is at most 4096");
+    assert_eq!(files(&desk.path("cache")), [] as [std::path::PathBuf; 0]);
+}

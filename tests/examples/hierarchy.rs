@@ -153,3 +153,14 @@ fn bad_settings_are_refused() {
     desk.fails("lhc --data absent", "no such path");
     desk.fails("compare absent", "cannot read");
 }
+
+#[test]
+fn marks_of_a_gap_in_a_tree_are_counted_aloud_and_can_be_kept() {
+    let desk = Desk::new();
+    desk.write("tree.csv", "continent,code\nAfrica,ZA\nAfrica,NA\nEurope,FR\nEurope,BE\n");
+    let (dropped, err) = desk.run("lhc --tree tree.csv --check");
+    assert!(err.contains("`NA` is read as empty in 1 cell, in row 3; --keep-name NA"), "{err}");
+    let (kept, err) = desk.run("lhc --tree tree.csv --check --keep-name NA");
+    assert!(!err.contains("`NA`"), "{err}");
+    assert!(dropped.contains('3') && kept.contains('4'), "{dropped}{kept}");
+}

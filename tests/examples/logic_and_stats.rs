@@ -28,6 +28,8 @@ fn glmm_reads_tables_as_r_pandas_and_spreadsheets_save_them() {
             .contains("Df = 2")
     );
     desk.fails("glmm t.csv --formula right~task", "no header has a column `right`");
+    desk.write("t.csv", clean.replacen("\ndual,", "\ndual, hard,", 1));
+    desk.fails("glmm t.csv --formula correct~task", "has more cells than the header");
 }
 
 #[test]

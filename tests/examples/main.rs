@@ -12,6 +12,7 @@ mod logic_and_stats;
 mod meaning;
 mod nothing_lost;
 mod planted;
+mod probes;
 mod released_flags;
 mod released_formats;
 mod shards;

@@ -56,9 +56,12 @@ impl ModelFlags {
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct PromptFlags {
-    /// A prompt a line, or JSONL with `prompt`, `messages` or `ids`
+    /// A prompt a line, a table, or JSONL with `prompt`, `messages` or `ids`
     #[arg(long, value_name = "FILE")]
     pub prompts: PathBuf,
+    /// The column or field that holds the prompts [default: prompt or text]
+    #[arg(long, value_name = "NAME")]
+    pub column: Option<String>,
     /// Put each prompt in the model's chat format, as the user's turn
     #[arg(long)]
     pub chat: bool,
@@ -73,14 +76,21 @@ pub struct PromptFlags {
 impl PromptFlags {
     /// Reads and encodes the prompts, and only then loads the model.
     pub fn load(&self, model: &ModelFlags) -> naikan_model::Result<(Vec<Prompt>, Model)> {
+        let (prompts, checkpoint) = self.open(model)?;
+        Ok((prompts, checkpoint.load(&model.placement())?))
+    }
+
+    /// Reads and encodes the prompts, and applies `--threads`. No weights are loaded.
+    pub fn open(&self, model: &ModelFlags) -> naikan_model::Result<(Vec<Prompt>, Checkpoint)> {
         let mut options = ChatOptions::default().with_thinking(self.thinking);
         if let Some(path) = &self.chat_template {
             options = options.with_template(naikan_io::read_text(path)?);
         }
-        let file = PromptFile::read(&self.prompts)?.with_chat(self.chat).with_options(options);
+        let file = PromptFile::read_column(&self.prompts, self.column.as_deref())?;
+        let file = file.with_chat(self.chat).with_options(options);
         model.limit_threads();
         let checkpoint = Checkpoint::open(model.name())?;
-        Ok((file.encode(&checkpoint)?, checkpoint.load(&model.placement())?))
+        Ok((file.encode(&checkpoint)?, checkpoint))
     }
 }
 

@@ -1,8 +1,8 @@
 use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Usage};
 
 use crate::{
-    At, ChatOptions, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run, Site, Stop,
-    Text,
+    At, ChatOptions, Checkpoint, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run,
+    Site, Stop, Text,
 };
 
 /// The span from the first token to the end of the system message.
@@ -51,21 +51,34 @@ impl<'a> Assistant<'a> {
         Example::new(&prompt, &self.model.tokenizer()?.continuation(&prompt, answer)?)
     }
 
+    /// An error if a conversation and its longest answer do not fit the model's context. It needs
+    /// no weights. `plain` is as in [`with_plain_text`](Self::with_plain_text).
+    pub fn check_fits(
+        checkpoint: &Checkpoint,
+        plain: bool,
+        conversation: &[naikan_chat::Message],
+        answers: &[&str],
+    ) -> Result<()> {
+        let tokenizer = checkpoint.tokenizer()?;
+        let (messages, begun) = messages_and_begun_reply(conversation);
+        let text = tokenizer.chat(&messages, &chat_options(plain))?;
+        let prompt = checkpoint.encode_within_context(text.then(begun))?;
+        for answer in answers {
+            checkpoint
+                .check_room(prompt.ids().len() + tokenizer.continuation(&prompt, answer)?.len())?;
+        }
+        Ok(())
+    }
+
     fn prompt(&self, turns: &[naikan_chat::Message]) -> Result<Prompt> {
-        let (turns, begun) = match turns {
-            [turns @ .., last] if last.role == Role::Assistant => (turns, last.content.as_str()),
-            _ => (turns, ""),
-        };
-        let mut messages: Vec<Message> = turns.iter().map(Into::into).collect();
+        let (mut messages, begun) = messages_and_begun_reply(turns);
         if self.window.is_some() {
             let first = turns.first().filter(|turn| turn.role == Role::System);
             let first = first.ok_or_else(|| Error::request("a window needs a system message"))?;
-            messages[0] = Message::system(Text::from("").then_span("system", &first.content));
+            messages[0] = Message::system(Text::from("").then_value("system", &first.content));
         }
         let tokenizer = self.model.tokenizer()?;
-        let options = ChatOptions::default().with_thinking(false);
-        let options = if self.plain { options.with_template(PLAIN) } else { options };
-        let text = tokenizer.chat(&messages, &options)?;
+        let text = tokenizer.chat(&messages, &chat_options(self.plain))?;
         let prompt = tokenizer.encode(text.then(begun))?;
         // The tokens before the message stay too: without its first token a model falls apart.
         match prompt.span("system") {
@@ -89,6 +102,20 @@ impl<'a> Assistant<'a> {
             None => run,
         }
     }
+}
+
+/// A last turn of the assistant's is the start of its reply.
+fn messages_and_begun_reply(turns: &[naikan_chat::Message]) -> (Vec<Message>, &str) {
+    let (turns, begun) = match turns {
+        [turns @ .., last] if last.role == Role::Assistant => (turns, last.content.as_str()),
+        _ => (turns, ""),
+    };
+    (turns.iter().map(Into::into).collect(), begun)
+}
+
+fn chat_options(plain: bool) -> ChatOptions {
+    let options = ChatOptions::default().with_thinking(false);
+    if plain { options.with_template(PLAIN) } else { options }
 }
 
 impl Chat for Assistant<'_> {

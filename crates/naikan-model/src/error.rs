@@ -36,6 +36,8 @@ pub enum Error {
     TokenId { prompt: usize, id: u32, vocabulary: usize },
     #[error("{site}: layer {layer} requested, the model has {layers}, counted from 0")]
     Layer { site: Site, layer: usize, layers: usize },
+    #[error("this {family} model has no {site}: {reason}")]
+    NoSite { site: Site, family: String, reason: &'static str },
     #[error("position `{at}` in prompt {prompt}: {problem}")]
     Position { at: At, prompt: usize, problem: String },
     #[error("the hook on {site} at `{at}` could not fire: {reason}")]

@@ -20,7 +20,7 @@ pub use checkpoint::Checkpoint;
 pub use config::Architecture;
 pub use device::{Devices, Dtype, Placement, set_threads};
 pub use error::{Error, Result};
-pub use hooks::{Activations, At, Captures, Edit, Place, Site, Vectors};
+pub use hooks::{Activations, At, Captures, Edit, Place, Site, SteeringFile, Vectors};
 pub use model::Model;
 pub use naikan_chat as chat;
 pub use naikan_linalg::{Sketch, faer};
@@ -34,4 +34,4 @@ pub use tune::{Adapter, Decay, Example, Lora, Trained, Training};
 
 /// Raised whenever this crate's arithmetic is corrected. Whoever stores what a model computed
 /// should make it part of the key.
-pub const ARITHMETIC_VERSION: u32 = 1;
+pub const ARITHMETIC_VERSION: u32 = 2;

@@ -133,6 +133,7 @@ impl StoredModel {
             .with_exact("study", self.study)
             .with_exact("arithmetic", &ARITHMETIC_VERSION)
             .with_exact("model", &(revision, device, dtype, nf4))
+            .with_exact("settings", self.checkpoint().settings_digest())
             .with_exact("adapter", &adapter.map(|adapter| &adapter.digest))
             .with_exact("input", input);
         let compute = || self.weights.read(adapter, |model| work(model, input));

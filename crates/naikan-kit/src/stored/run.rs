@@ -125,6 +125,14 @@ impl StoredRun<'_> {
         )
     }
 
+    /// [`score`](Self::score) for candidates that are already tokens.
+    pub fn score_ids(self, candidates: &[Vec<Vec<u32>>]) -> Result<Vec<Vec<Score>>> {
+        let input = (self.request, candidates);
+        self.model.compute("token-scores", 1, &input, |model, (request, candidates)| {
+            Ok(request.on(model).score_ids(candidates)?)
+        })
+    }
+
     /// Generates a reply to each prompt, as [`Run::generate`] does.
     pub fn generate(self, decode: &Decode) -> Result<Generation> {
         self.model.compute("generations", 1, &(self.request, decode), |model, (request, decode)| {

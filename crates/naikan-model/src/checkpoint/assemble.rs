@@ -4,8 +4,11 @@ use naikan_io::warn;
 use tch::{Device, Kind, Tensor};
 
 use super::Weights;
-use crate::config::NormKind;
-use crate::decoder::{Attention, Block, Decoder, Linear, Mlp, Nf4, Norm, Projection, Weight};
+use crate::config::{Mixture, MixtureNames, MlpNames, NormKind, NormNames, NormScope};
+use crate::decoder::{
+    Attention, Block, Decoder, Experts, FeedForward, Linear, Mlp, Nf4, Norm, Norms, Preparation,
+    Projection, Weight,
+};
 use crate::tensors::wide;
 use crate::{Architecture, Devices, Dtype, Result};
 
@@ -17,15 +20,18 @@ pub(crate) fn assemble(
     nf4: bool,
 ) -> Result<Decoder> {
     let _guard = tch::no_grad_guard();
-    let (names, layers) = (&architecture.names, architecture.layers());
-    let (vocabulary, width) = (architecture.vocabulary(), architecture.width());
-    let embedding_at = |root: &str| format!("{root}{}.weight", names.embedding);
-    let root = names.roots.iter().find(|root| weights.has(&embedding_at(root)));
-    let root = root.unwrap_or(&names.roots[0]);
+    let names = &architecture.names;
+    let layers = architecture.layers();
+    let width = architecture.width();
+    let is_root = |root: &&&str| {
+        let parts = [names.embedding, names.final_norm];
+        parts.iter().any(|part| weights.has(&format!("{root}{part}.weight")))
+    };
+    let root = names.roots.iter().find(is_root).unwrap_or(&names.roots[0]);
     let device = devices.of_layer(0, layers);
     let mut loader = Loader { architecture, weights, kind: dtype.kind(), device, root, nf4 };
 
-    let embedding = loader.tensor(&embedding_at(root), &[vocabulary, width], loader.kind)?;
+    let embedding = loader.word_table(&loader.embedding_name())?;
     let positions = (names.learned_positions)
         .map(|name| format!("{root}{name}.weight"))
         .map(|name| loader.tensor(&name, &[architecture.context(), width], loader.kind))
@@ -38,34 +44,18 @@ pub(crate) fn assemble(
     }
     loader.weights.check_all_used(&blocks_at)?;
     let final_norm = loader.norm(&format!("{root}{}", names.final_norm), width)?;
+    let head = loader.head(&embedding)?;
 
-    let heads = ["lm_head.weight", "language_model.lm_head.weight"];
-    let stored = heads.into_iter().find(|name| loader.weights.has(name));
-    let tied = match stored {
-        Some(head) if architecture.tied_head => loader.weights.same(head, &embedding_at(root))?,
-        _ => architecture.tied_head,
-    };
-    if architecture.tied_head && !tied {
-        warn(
-            "the config ties the head to the embedding, but a different one is stored; using that",
-        );
-    }
-    let head = if tied {
-        embedding.shallow_clone()
-    } else {
-        loader.tensor(stored.unwrap_or(heads[0]), &[vocabulary, width], loader.kind)?
-    };
-    let (embedding_scale, logit_cap) = (architecture.embedding_scale, architecture.logit_cap);
     let module_root =
         if root.contains("language_model") { "model.language_model." } else { names.roots[0] };
     Ok(Decoder {
         embedding,
-        embedding_scale,
+        embedding_scale: architecture.embedding_scale,
         positions,
         blocks,
         final_norm,
         head,
-        logit_cap,
+        logit_cap: architecture.logit_cap,
         module_root,
     })
 }
@@ -80,43 +70,156 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    /// Of two tied tensors a checkpoint may keep either.
+    fn embedding_name(&self) -> String {
+        let own = format!("{}{}.weight", self.root, self.architecture.names.embedding);
+        match self.stored_head() {
+            Some(head) if self.architecture.tied_head && !self.weights.has(&own) => head,
+            _ => own,
+        }
+    }
+
+    fn stored_head(&self) -> Option<String> {
+        let names = self.architecture.names.heads.iter().map(|head| format!("{head}.weight"));
+        names.into_iter().find(|name| self.weights.is_random() || self.weights.has(name))
+    }
+
+    fn word_table(&mut self, name: &str) -> Result<Tensor> {
+        self.tensor(name, &[self.architecture.vocabulary(), self.architecture.width()], self.kind)
+    }
+
+    fn head(&mut self, embedding: &Tensor) -> Result<Option<Tensor>> {
+        let stored = self.stored_head();
+        if self.architecture.tied_head {
+            let differs = match &stored {
+                Some(head) if self.weights.has(head) => {
+                    !self.weights.same(head, &self.embedding_name())?
+                }
+                _ => false,
+            };
+            if !differs {
+                return Ok(Some(embedding.shallow_clone()));
+            }
+            warn(
+                "the config ties the head to the embedding, but a different one is stored; using that",
+            );
+        }
+        stored.map(|name| self.word_table(&name)).transpose()
+    }
+
     fn block(&mut self, layer: usize, at: &str) -> Result<Block> {
         let a = self.architecture;
-        let (names, width, head_dim) = (&a.names, a.width(), a.head_dim());
-        let (queries, keys) = (a.heads() * head_dim, a.kv_heads() * head_dim);
-        let qkv: &[usize] =
+        let attention = self.attention(layer, at)?;
+        let feed_forward = match a.blocks[layer].mixture {
+            Some(mixture) => FeedForward::Mixture(self.experts(at, mixture)?),
+            None => FeedForward::Dense(self.mlp(at, a.names.mlp, a.mlp_width())?),
+        };
+        Ok(Block {
+            attention_norms: self.norms(at, a.names.attention_norms)?,
+            attention,
+            mlp_norms: self.norms(at, a.names.mlp_norms)?,
+            feed_forward,
+            is_parallel: a.is_parallel,
+            device: self.device,
+        })
+    }
+
+    fn attention(&mut self, layer: usize, at: &str) -> Result<Attention> {
+        let a = self.architecture;
+        let names = &a.names;
+        let queries = a.heads() * a.head_dim();
+        let keys = a.kv_heads() * a.head_dim();
+        let rows: &[usize] =
             if names.qkv.len() == 1 { &[queries + 2 * keys] } else { &[queries, keys, keys] };
-        let attention = Attention {
-            qkv: self.linear(at, names.qkv, qkv, width, a.biases.qkv)?,
-            out: self.linear(
-                at,
-                &[names.attention_out],
-                &[width],
-                queries,
-                a.biases.attention_out,
-            )?,
-            head_norms: self.norm_pair(at, names.head_norms, head_dim)?,
+        let out_bias = a.biases.attention_out;
+        Ok(Attention {
+            qkv: self.linear(at, names.qkv, rows, a.width(), a.biases.qkv)?,
+            qkv_order: names.qkv_order,
+            out: self.linear(at, &[names.attention_out], &[a.width()], queries, out_bias)?,
+            query_preparation: self.preparation(&format!("{at}self_attn.q_norm"), queries)?,
+            key_preparation: self.preparation(&format!("{at}self_attn.k_norm"), keys)?,
             heads: a.heads() as i64,
             kv_heads: a.kv_heads() as i64,
-            head_dim: head_dim as i64,
+            head_dim: a.head_dim() as i64,
             score_cap: a.score_cap,
             spec: a.blocks[layer].clone(),
             layer,
-        };
-        let neurons = vec![a.mlp_width(); names.mlp_in.len()];
-        let mlp = Mlp {
-            input: self.linear(at, names.mlp_in, &neurons, width, a.biases.mlp)?,
-            output: self.linear(at, &[names.mlp_out], &[width], a.mlp_width(), a.biases.mlp)?,
-            gated: neurons.len() == 2,
-            activation: a.activation,
-        };
-        Ok(Block {
-            attention_norm: self.norm(&format!("{at}{}", names.attention_norm), width)?,
-            attention,
-            mlp_norm: self.norm(&format!("{at}{}", names.mlp_norm), width)?,
-            mlp,
-            post_norms: self.norm_pair(at, names.post_norms, width)?,
         })
+    }
+
+    fn preparation(&mut self, norm: &str, width_of_all_heads: usize) -> Result<Preparation> {
+        Ok(match self.architecture.names.qk_norm_scope {
+            None => Preparation::NoNorm,
+            Some(NormScope::EachHead) => {
+                Preparation::NormOfEachHead(self.norm(norm, self.architecture.head_dim())?)
+            }
+            Some(NormScope::AllHeads) => {
+                Preparation::NormOfAllHeads(self.norm(norm, width_of_all_heads)?)
+            }
+        })
+    }
+
+    fn mlp(&mut self, at: &str, names: MlpNames, neurons: usize) -> Result<Mlp> {
+        let a = self.architecture;
+        let all_rows = if names.is_gated { 2 * neurons } else { neurons };
+        let rows = vec![all_rows / names.input.len(); names.input.len()];
+        Ok(Mlp {
+            input: self.linear(at, names.input, &rows, a.width(), a.biases.mlp)?,
+            output: self.linear(at, &[names.output], &[a.width()], neurons, a.biases.mlp)?,
+            gated: names.is_gated,
+            activation: a.activation,
+        })
+    }
+
+    fn experts(&mut self, at: &str, spec: Mixture) -> Result<Experts> {
+        let router_name = |names: &MixtureNames| format!("{at}{}.weight", names.router);
+        let names = match self.weights.has(&router_name(&MixtureNames::MIXTRAL)) {
+            true => MixtureNames::MIXTRAL,
+            false => MixtureNames::COMMON,
+        };
+        let shape = [spec.experts, self.architecture.width()];
+        let router = self.tensor(&router_name(&names), &shape, self.kind)?;
+        let experts_at = format!("{at}{}.", names.experts);
+        let experts = if self.weights.has(&format!("{experts_at}gate_up_proj")) {
+            self.fused_experts(&experts_at, spec)?
+        } else {
+            let expert = |number| {
+                self.mlp(&format!("{experts_at}{number}."), names.expert, spec.expert_width)
+            };
+            (0..spec.experts).map(expert).collect::<Result<_>>()?
+        };
+        Ok(Experts { router, experts, spec })
+    }
+
+    /// Experts that are stored as two tensors for them all.
+    fn fused_experts(&mut self, at: &str, spec: Mixture) -> Result<Vec<Mlp>> {
+        let width = self.architecture.width();
+        let input_shape = [spec.experts, 2 * spec.expert_width, width];
+        let inputs = self.tensor(&format!("{at}gate_up_proj"), &input_shape, self.kind)?;
+        let output_shape = [spec.experts, width, spec.expert_width];
+        let outputs = self.tensor(&format!("{at}down_proj"), &output_shape, self.kind)?;
+        let linear = |matrix: Tensor| -> Result<Linear> {
+            let rows = [matrix.size()[0]];
+            Ok(Linear { weight: self.weight(matrix, &rows)?, bias: None, parts: Vec::new() })
+        };
+        let expert = |number: i64| {
+            Ok(Mlp {
+                input: linear(inputs.f_get(number)?)?,
+                output: linear(outputs.f_get(number)?)?,
+                gated: true,
+                activation: self.architecture.activation,
+            })
+        };
+        (0..spec.experts as i64).map(expert).collect()
+    }
+
+    /// `matrix` as the model holds it. `rows` says how many belong to each of its projections.
+    fn weight(&self, matrix: Tensor, rows: &[i64]) -> Result<Weight> {
+        if !self.nf4 {
+            return Ok(Weight::Dense(matrix));
+        }
+        let projections = matrix.f_split_with_sizes(rows, 0)?;
+        Ok(Weight::Nf4(projections.iter().map(Nf4::new).collect::<Result<_>>()?))
     }
 
     /// Projections of one input are stacked, so that one product serves them all.
@@ -136,15 +239,11 @@ impl Loader<'_> {
         };
         let bias = has_bias.then(|| self.stacked(at, names, "bias", outputs, &[total]));
         let rows: Vec<_> = outputs.iter().map(|&rows| rows as i64).collect();
-        let weight = match self.nf4 {
-            true => Weight::Nf4(
-                weight.f_split_with_sizes(&rows, 0)?.iter().map(Nf4::new).collect::<Result<_>>()?,
-            ),
-            false => Weight::Dense(weight),
-        };
+        let weight = self.weight(weight, &rows)?;
         let part = |(name, rows)| Projection {
             name: format!("{}{name}", &at[self.root.len()..]),
             shape: [rows, input as i64],
+            built_in: None,
             update: None,
         };
         Ok(Linear {
@@ -181,14 +280,12 @@ impl Loader<'_> {
         Ok(Norm { gain, bias, eps })
     }
 
-    fn norm_pair(
-        &mut self,
-        at: &str,
-        names: Option<[&str; 2]>,
-        width: usize,
-    ) -> Result<Option<[Norm; 2]>> {
+    fn norms(&mut self, at: &str, names: NormNames) -> Result<Norms> {
+        let width = self.architecture.width();
         let mut norm = |name| self.norm(&format!("{at}{name}"), width);
-        names.map(|[first, second]| Ok([norm(first)?, norm(second)?])).transpose()
+        let before = names.before.map(&mut norm).transpose()?;
+        let after = names.after.map(&mut norm).transpose()?;
+        Ok(Norms { before, after })
     }
 
     fn tensor(&mut self, name: &str, shape: &[usize], kind: Kind) -> Result<Tensor> {

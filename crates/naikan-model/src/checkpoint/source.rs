@@ -34,7 +34,7 @@ impl Source {
         self.snapshot.as_ref().map(Snapshot::commit)
     }
 
-    /// The file if it is on this machine already.
+    /// The file if it is on this machine already. It has not been checked against its hash.
     pub(super) fn local(&self, file: &str) -> Option<PathBuf> {
         match &self.snapshot {
             Some(snapshot) => snapshot.cached(file),
@@ -54,6 +54,17 @@ impl Source {
 
     pub(super) fn required(&self, file: &str) -> Result<PathBuf> {
         self.find(file)?.ok_or_else(|| self.error(format!("{file} is missing")))
+    }
+
+    /// The first of several files that would each do. One that is on this machine is preferred.
+    pub(super) fn first_of(&self, files: &[&str]) -> Result<PathBuf> {
+        let local = files.iter().find(|file| self.local(file).is_some());
+        for file in local.into_iter().chain(files) {
+            if let Some(path) = self.find(file)? {
+                return Ok(path);
+            }
+        }
+        Err(self.error(format!("it has none of {}", files.join(", "))))
     }
 
     pub(super) fn error(&self, problem: impl Into<String>) -> Error {

@@ -1,17 +1,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use naikan_io::{Dtype, TensorReader, read_json};
+use naikan_io::read_json;
 use serde::Deserialize;
-use tch::{Kind, Tensor};
+use sha2::{Digest, Sha256};
+use tch::Tensor;
 
-use super::Source;
+use super::{Source, TensorFile};
 use crate::{Error, Result};
 
-const SINGLE: &str = "model.safetensors";
-const INDEX: &str = "model.safetensors.index.json";
-/// Tensors are read in pieces of this size, so loading needs little more than the model does.
-const PIECE_BYTES: usize = 1 << 16;
+/// What holds the weights or lists their files, in the order in which transformers looks.
+pub(super) const WEIGHT_FILES: [&str; 4] = [
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+];
 
 /// Where a decoder's numbers come from.
 pub(crate) enum Weights {
@@ -21,7 +25,7 @@ pub(crate) enum Weights {
 
 pub(crate) struct Shards {
     name: PathBuf,
-    files: Vec<TensorReader>,
+    files: Vec<TensorFile>,
     /// The file of each tensor.
     owners: BTreeMap<String, usize>,
     used: BTreeSet<String>,
@@ -33,25 +37,27 @@ struct Index {
 }
 
 impl Weights {
-    /// Opens the single file, or else the shards that the index names and no others.
-    pub(super) fn files(source: &Source) -> Result<Self> {
-        let cached_shards = source.local(SINGLE).is_none() && source.local(INDEX).is_some();
-        let single = if cached_shards { None } else { source.find(SINGLE)? };
-        let (files, owners);
-        if let Some(path) = single {
-            files = vec![TensorReader::open(path)?];
-            owners = files[0].names().into_iter().map(|name| (name, 0)).collect();
+    /// Opens the single file, or else the shards that the index names and no others. `named` is the
+    /// config's own choice of file.
+    pub(super) fn files(source: &Source, named: Option<&str>) -> Result<Self> {
+        let path = match named {
+            Some(file) => source.required(file)?,
+            None => source.first_of(&WEIGHT_FILES)?,
+        };
+        let mut files = Vec::new();
+        let mut owners = BTreeMap::new();
+        if path.extension().is_some_and(|extension| extension == "json") {
+            let index: Index = read_json(path)?;
+            let file_names = Vec::from_iter(BTreeSet::from_iter(index.weight_map.values()));
+            for file_name in &file_names {
+                files.push(TensorFile::open(source.required(file_name)?)?);
+            }
+            for (tensor, file_name) in &index.weight_map {
+                owners.insert(tensor.clone(), file_names.partition_point(|&name| name < file_name));
+            }
         } else {
-            let problem = format!("it has neither {SINGLE} nor {INDEX}; only safetensors are read");
-            let index: Index =
-                read_json(source.find(INDEX)?.ok_or_else(|| source.error(problem))?)?;
-            let names = Vec::from_iter(BTreeSet::from_iter(index.weight_map.values()));
-            files = (names.iter())
-                .map(|name| Ok(TensorReader::open(source.required(name)?)?))
-                .collect::<Result<_>>()?;
-            let owner = |file| names.partition_point(|&name| name < file);
-            owners =
-                index.weight_map.iter().map(|(name, file)| (name.clone(), owner(file))).collect();
+            files.push(TensorFile::open(path)?);
+            owners.extend(files[0].names().into_iter().map(|tensor| (tensor, 0)));
         }
         Ok(Self::Files(Shards { name: source.name().into(), files, owners, used: BTreeSet::new() }))
     }
@@ -62,6 +68,10 @@ impl Weights {
 
     pub(super) fn paths(&self) -> Vec<PathBuf> {
         self.shards().iter().flat_map(|s| &s.files).map(|file| file.path().into()).collect()
+    }
+
+    pub(super) fn is_random(&self) -> bool {
+        matches!(self, Self::Random)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -77,21 +87,14 @@ impl Weights {
             let _ = target.f_uniform_(low, high)?;
             return Ok(());
         };
-        let (kind, shape) = shards.describe(name)?;
+        let shape = shards.file(name)?.describe(name)?.shape;
         if shape != target.size() {
             let expected = target.size();
             return Err(
                 shards.error(format!("`{name}` is {shape:?}, and the config implies {expected:?}"))
             );
         }
-        let (flat, size) = (target.f_view([-1])?, kind.elt_size_in_bytes());
-        let total = flat.numel() * size;
-        for offset in (0..total).step_by(PIECE_BYTES) {
-            let bytes = shards.piece(name, offset, total)?;
-            let count = (bytes.len() / size) as i64;
-            let piece = Tensor::f_from_data_size(&bytes, &[count], kind)?;
-            flat.f_narrow(0, (offset / size) as i64, count)?.f_copy_(&piece)?;
-        }
+        shards.file(name)?.copy(name, target)?;
         shards.used.insert(name.into());
         Ok(())
     }
@@ -99,24 +102,17 @@ impl Weights {
     /// Whether two stored tensors are the same, bit for bit.
     pub(super) fn same(&mut self, a: &str, b: &str) -> Result<bool> {
         let Self::Files(shards) = self else { return Ok(false) };
-        let (kind, shape) = shards.describe(a)?;
-        let total = shape.iter().product::<i64>() as usize * kind.elt_size_in_bytes();
-        if (kind, shape) != shards.describe(b)? {
+        if shards.file(a)?.describe(a)? != shards.file(b)?.describe(b)? {
             return Ok(false);
         }
-        for offset in (0..total).step_by(PIECE_BYTES) {
-            if shards.piece(a, offset, total)? != shards.piece(b, offset, total)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        Ok(shards.digest(a)? == shards.digest(b)?)
     }
 
     /// A tensor in the blocks that nothing read would have changed the result.
     pub(super) fn check_all_used(&self, blocks: &str) -> Result<()> {
         let Some(shards) = self.shards() else { return Ok(()) };
         // Older checkpoints store these, which follow from the config.
-        let buffers = [".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq"];
+        let buffers = [".attn.bias", ".attention.bias", ".masked_bias", ".rotary_emb.inv_freq"];
         let unused = |name: &&String| {
             name.starts_with(blocks)
                 && !shards.used.contains(*name)
@@ -129,27 +125,20 @@ impl Weights {
 }
 
 impl Shards {
-    fn owner(&self, name: &str) -> Result<usize> {
-        self.owners.get(name).copied().ok_or_else(|| self.error(format!("`{name}` is missing")))
+    fn file(&mut self, name: &str) -> Result<&mut TensorFile> {
+        match self.owners.get(name) {
+            Some(&owner) => Ok(&mut self.files[owner]),
+            None => Err(self.error(format!("`{name}` is missing"))),
+        }
     }
 
-    fn describe(&self, name: &str) -> Result<(Kind, Vec<i64>)> {
-        let (dtype, shape) = self.files[self.owner(name)?].describe(name)?;
-        let kind = match dtype {
-            Dtype::F64 => Kind::Double,
-            Dtype::F32 => Kind::Float,
-            Dtype::BF16 => Kind::BFloat16,
-            Dtype::F16 => Kind::Half,
-            other => return Err(self.error(format!("`{name}` is quantised to {other}"))),
-        };
-        Ok((kind, shape.iter().map(|&size| size as i64).collect()))
-    }
-
-    fn piece(&mut self, name: &str, offset: usize, total: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; PIECE_BYTES.min(total - offset)];
-        let owner = self.owner(name)?;
-        self.files[owner].read_bytes(name, offset, &mut bytes)?;
-        Ok(bytes)
+    fn digest(&mut self, name: &str) -> Result<Vec<u8>> {
+        let mut hasher = Sha256::new();
+        self.file(name)?.each_piece(name, |_, piece| {
+            hasher.update(piece);
+            Ok(())
+        })?;
+        Ok(hasher.finalize().to_vec())
     }
 
     fn error(&self, problem: String) -> Error {

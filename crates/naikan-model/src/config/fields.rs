@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const MAX_SIZE: usize = 1 << 24;
 
 /// One JSON object of a config, read with errors that name the key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Fields<'a>(&'a Map<String, Value>);
 
 impl<'a> Fields<'a> {
@@ -40,10 +40,11 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn size(self, key: &str, default: usize) -> Result<usize> {
-        match self.get(key)?.unwrap_or(default) {
-            size @ 1..=MAX_SIZE => Ok(size),
-            size => Err(Error::Config(format!("`{key}` cannot be {size}"))),
-        }
+        checked_size(key, self.get(key)?.unwrap_or(default))
+    }
+
+    pub(super) fn optional_size(self, key: &str) -> Result<Option<usize>> {
+        self.get(key)?.map(|size| checked_size(key, size)).transpose()
     }
 
     pub(super) fn positive(self, key: &str) -> Result<Option<f64>> {
@@ -51,6 +52,13 @@ impl<'a> Fields<'a> {
             Some(value) if value <= 0.0 => Err(Error::Config(format!("`{key}` cannot be {value}"))),
             value => Ok(value),
         }
+    }
+
+    /// A copy of the object that lacks `keys`.
+    pub(super) fn without(self, keys: &[&str]) -> Value {
+        let mut copy = self.0.clone();
+        copy.retain(|key, _| !keys.contains(&key.as_str()));
+        Value::Object(copy)
     }
 
     /// For settings where an explicit null means "off" and absence means the default.
@@ -82,5 +90,12 @@ impl<'a> Fields<'a> {
             }
             _ => Ok(()),
         }
+    }
+}
+
+fn checked_size(key: &str, size: usize) -> Result<usize> {
+    match size {
+        1..=MAX_SIZE => Ok(size),
+        _ => Err(Error::Config(format!("`{key}` cannot be {size}"))),
     }
 }

@@ -5,7 +5,7 @@ mod fields;
 mod names;
 mod rope;
 
-pub(crate) use names::Names;
+pub(crate) use names::{MixtureNames, MlpNames, Names, NormNames, NormScope, QkvOrder};
 pub(crate) use rope::Rope;
 
 use crate::{Dtype, Error, Result};
@@ -22,6 +22,8 @@ pub struct Architecture {
     head_dim: usize,
     context: usize,
     pub(crate) blocks: Vec<BlockSpec>,
+    /// Whether a block's MLP reads the block's input, and so does not see its attention.
+    pub(crate) is_parallel: bool,
     pub(crate) norm: NormKind,
     pub(crate) norm_eps: f64,
     pub(crate) activation: Activation,
@@ -43,6 +45,18 @@ pub(crate) struct BlockSpec {
     /// How many keys a query sees, its own included.
     pub(crate) window: Option<usize>,
     pub(crate) score_scale: f64,
+    /// `None` in a block with one MLP.
+    pub(crate) mixture: Option<Mixture>,
+}
+
+/// Several MLPs, of which a router chooses a few for each token.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Mixture {
+    pub(crate) experts: usize,
+    pub(crate) chosen: usize,
+    pub(crate) expert_width: usize,
+    /// Whether the chosen experts' weights are scaled to a sum of 1.
+    pub(crate) is_normalised: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,6 +82,10 @@ pub(crate) struct Biases {
     pub(crate) mlp: bool,
 }
 
+impl Biases {
+    const NONE: Self = Self { qkv: false, attention_out: false, mlp: false };
+}
+
 impl Architecture {
     /// Resolves the text of a `config.json` as transformers 4 or 5 writes it. A family, rope type
     /// or setting whose arithmetic is not implemented is an error that names it.
@@ -77,13 +95,10 @@ impl Architecture {
 
     pub(crate) fn from_value(config: &serde_json::Value) -> Result<Self> {
         let resolved = families::resolve(fields::Fields::new(config)?)?;
-        let Self { heads, kv_heads, head_dim, .. } = resolved;
+        let Self { heads, kv_heads, .. } = resolved;
         if heads % kv_heads != 0 {
             let problem = format!("{heads} heads cannot share {kv_heads} key-value heads equally");
             return Err(Error::Config(problem));
-        }
-        if head_dim == 0 || (head_dim % 2 == 1 && resolved.blocks[0].rope.is_some()) {
-            return Err(Error::Config(format!("a head cannot have {head_dim} dimensions")));
         }
         Ok(resolved)
     }
@@ -103,9 +118,15 @@ impl Architecture {
         self.width
     }
 
-    /// The number of neurons in each MLP.
+    /// The number of neurons in the MLP of a block that has one, and not a mixture of experts.
     pub fn mlp_width(&self) -> usize {
         self.mlp_width
+    }
+
+    /// The number of experts in a block that has a mixture of them; 0 if no block has.
+    pub fn experts(&self) -> usize {
+        let mixture = self.blocks.iter().find_map(|block| block.mixture);
+        mixture.map_or(0, |mixture| mixture.experts)
     }
 
     /// The number of query heads.
@@ -131,5 +152,11 @@ impl Architecture {
     /// The most tokens that a prompt and its reply may hold.
     pub fn context(&self) -> usize {
         self.context
+    }
+
+    /// Whether a sequence of this many tokens takes longrope's frequencies for long ones.
+    pub(crate) fn is_long(&self, tokens: usize) -> bool {
+        let mut ropes = self.blocks.iter().filter_map(|block| block.rope.as_ref()?.long.as_ref());
+        ropes.any(|long| tokens > long.original_context)
     }
 }

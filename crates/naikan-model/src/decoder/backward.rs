@@ -41,10 +41,10 @@ impl Decoder {
         let mut x = self.embed(batch, &mut hooks)?;
         let mut layout = (x.device(), Layout::new(batch, &keys, x.device())?);
         let mut forward = |block: &Block, x: &Tensor| {
-            if block.device() != layout.0 {
-                layout = (block.device(), Layout::new(batch, &keys, block.device())?);
+            if block.device != layout.0 {
+                layout = (block.device, Layout::new(batch, &keys, block.device)?);
             }
-            block.forward(&x.f_to_device(block.device())?, &mut layout.1, &mut cache, &mut hooks)
+            block.forward(&x.f_to_device(block.device)?, &mut layout.1, &mut cache, &mut hooks)
         };
         let tracked = |x: &Tensor| x.f_detach()?.f_set_requires_grad(true);
         let mut inputs = Vec::new();

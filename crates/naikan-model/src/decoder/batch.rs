@@ -2,7 +2,7 @@
 
 use tch::{Device, Kind, Tensor};
 
-use super::rotation::Rotation;
+use super::rotation::{Positions, Rotation};
 use crate::Result;
 use crate::config::Rope;
 use crate::tensors::indices;
@@ -15,6 +15,8 @@ pub(crate) struct Token {
     /// 0 in the prompt. Continuations of one prompt share its row, each on a branch of its own
     /// that the others cannot see.
     pub(crate) branch: usize,
+    /// Whether its sequence [is long](crate::Architecture::is_long) to longrope.
+    pub(crate) in_long_sequence: bool,
 }
 
 /// The new tokens of each row. A row may be empty, as a finished reply is.
@@ -60,7 +62,7 @@ pub(super) struct Layout {
     /// Packed to padded and back; `None` when no row needs padding.
     padding: Option<(Tensor, Tensor)>,
     /// Of the packed tokens.
-    positions: Tensor,
+    positions: Positions,
     /// `[rows, keys]`.
     key_positions: Tensor,
     /// Query position less key position, `[rows, 1, columns, keys]`; −1 where the key is hidden.
@@ -101,11 +103,15 @@ impl Layout {
             .f_masked_fill_(&on_path.f_logical_not()?, -1)?
             // A padding query sees everything, since a softmax over nothing is NaN.
             .f_masked_fill_(&queries.f_lt(0)?, 0)?;
+        let in_long_sequence = Vec::from_iter(batch.tokens().map(|token| token.in_long_sequence));
         Ok(Self {
             rows,
             columns,
             padding,
-            positions: indices(batch.tokens().map(|token| token.position), device)?,
+            positions: Positions {
+                numbers: indices(batch.tokens().map(|token| token.position), device)?,
+                in_long_sequence: Tensor::f_from_slice(&in_long_sequence)?.f_to_device(device)?,
+            },
             key_positions: positions.f_view([rows, -1])?,
             distances,
             masks: Vec::new(),
@@ -140,10 +146,10 @@ impl Layout {
         Ok(mask)
     }
 
-    pub(super) fn rotation(&mut self, rope: &Rope, head_dim: i64, kind: Kind) -> Result<&Rotation> {
+    pub(super) fn rotation(&mut self, rope: &Rope, kind: Kind) -> Result<&Rotation> {
         let index = self.rotations.iter().take_while(|(known, _)| known != rope).count();
         if index == self.rotations.len() {
-            self.rotations.push((*rope, Rotation::new(rope, head_dim, &self.positions, kind)?));
+            self.rotations.push((rope.clone(), Rotation::new(rope, &self.positions, kind)?));
         }
         Ok(&self.rotations[index].1)
     }

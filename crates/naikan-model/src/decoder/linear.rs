@@ -25,7 +25,15 @@ pub(crate) struct Projection {
     pub(crate) name: String,
     /// `[out, in]`.
     pub(crate) shape: [i64; 2],
+    /// From an adapter that came with the checkpoint. It is never trained or taken off.
+    pub(crate) built_in: Option<Update>,
     pub(crate) update: Option<Update>,
+}
+
+impl Projection {
+    fn updates(&self) -> impl Iterator<Item = &Update> {
+        self.built_in.iter().chain(&self.update)
+    }
 }
 
 /// LoRA's `scale · up · down`, in at least f32.
@@ -62,14 +70,18 @@ impl Linear {
 
     /// All parts' updates as one pair of factors, with the scale in `up`.
     fn update(&self) -> Result<Option<[Tensor; 2]>> {
-        let downs: Vec<_> =
-            self.parts.iter().filter_map(|part| Some(&part.update.as_ref()?.down)).collect();
+        let updates = self.parts.iter().flat_map(Projection::updates);
+        let downs: Vec<_> = updates.map(|update| &update.down).collect();
         let Some(first) = downs.first() else { return Ok(None) };
-        let up = |part: &Projection| match &part.update {
-            Some(update) => update.up.f_mul_scalar(update.scale),
-            None => Tensor::f_zeros([part.shape[0], 0], (first.kind(), first.device())),
-        };
-        let ups = self.parts.iter().map(up).collect::<std::result::Result<Vec<_>, _>>()?;
+        let mut ups = Vec::new();
+        for part in &self.parts {
+            let mut columns =
+                vec![Tensor::f_zeros([part.shape[0], 0], (first.kind(), first.device()))?];
+            for update in part.updates() {
+                columns.push(update.up.f_mul_scalar(update.scale)?);
+            }
+            ups.push(Tensor::f_cat(&columns, 1)?);
+        }
         Ok(Some([Tensor::f_cat(&downs, 0)?, Tensor::f_block_diag(&ups)?]))
     }
 

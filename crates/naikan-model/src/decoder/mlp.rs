@@ -1,11 +1,10 @@
 use tch::Tensor;
 
 use super::Linear;
+use crate::Result;
 use crate::config::Activation;
-use crate::hooks::PassHooks;
 use crate::product::Sum;
 use crate::tensors::{like, widened};
-use crate::{Result, Site};
 
 /// `W_out (act(gate) ⊙ up)`, or `W_out act(W_in x)` when it is not gated.
 pub(crate) struct Mlp {
@@ -25,14 +24,9 @@ pub(super) struct LinearMlp {
 }
 
 impl Mlp {
-    pub(super) fn forward(
-        &self,
-        x: &Tensor,
-        layer: usize,
-        hooks: &mut PassHooks<'_>,
-    ) -> Result<Tensor> {
-        let neurons = self.activate(&self.split(&self.input.forward(x)?, -1)?)?;
-        self.output.forward(&hooks.visit(Site::MlpAct(layer), neurons)?)
+    /// What the output projection reads.
+    pub(super) fn neurons(&self, x: &Tensor) -> Result<Tensor> {
+        self.activate(&self.split(&self.input.forward(x)?, -1)?)
     }
 
     fn split(&self, fused: &Tensor, dimension: i64) -> Result<Vec<Tensor>> {

@@ -11,27 +11,29 @@ mod backward;
 mod batch;
 mod block;
 mod cache;
+mod experts;
 mod linear;
 mod mlp;
 mod nf4;
 mod norm;
 mod rotation;
 
-pub(crate) use attention::Attention;
+pub(crate) use attention::{Attention, Preparation};
 use batch::Layout;
 pub(crate) use batch::{Batch, MapView, Token};
-pub(crate) use block::Block;
+pub(crate) use block::{Block, Context, FeedForward};
 pub(crate) use cache::Cache;
+pub(crate) use experts::Experts;
 pub(crate) use linear::{Linear, Projection, Update, Weight};
 pub(crate) use mlp::Mlp;
 pub(crate) use nf4::Nf4;
-pub(crate) use norm::Norm;
-use tch::Tensor;
+pub(crate) use norm::{Norm, Norms};
+use tch::{Device, Tensor};
 
 use crate::hooks::PassHooks;
 use crate::product::linear;
 use crate::tensors::{indices, like};
-use crate::{Result, Site};
+use crate::{Error, Result, Site};
 
 pub(crate) struct Decoder {
     pub(crate) embedding: Tensor,
@@ -39,7 +41,8 @@ pub(crate) struct Decoder {
     pub(crate) positions: Option<Tensor>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) final_norm: Norm,
-    pub(crate) head: Tensor,
+    /// `None` if the checkpoint has none, as an embedding model or a classifier has not.
+    pub(crate) head: Option<Tensor>,
     pub(crate) logit_cap: Option<f64>,
     /// What comes before the list of blocks in the name of a module of transformers.
     pub(crate) module_root: &'static str,
@@ -72,8 +75,8 @@ impl Decoder {
             if extent.last < Site::ResidPre(layer) {
                 break;
             }
-            if block.device() != x.device() {
-                x = x.f_to_device(block.device())?;
+            if block.device != x.device() {
+                x = x.f_to_device(block.device)?;
                 layout = Layout::new(batch, &keys, x.device())?;
             }
             x = hooks.visit(Site::ResidPre(layer), x)?;
@@ -114,7 +117,17 @@ impl Decoder {
     }
 
     fn unembed(&self, x: &Tensor) -> Result<Tensor> {
-        soft_cap(linear(&like(x, &self.head)?, &self.head)?, self.logit_cap)
+        let Some(head) = &self.head else {
+            return Err(Error::request(
+                "this checkpoint has no output head, so it gives activations but no logits",
+            ));
+        };
+        soft_cap(linear(&like(x, head)?, head)?, self.logit_cap)
+    }
+
+    /// Where the last thing that it computes lies.
+    pub(crate) fn output_device(&self) -> Device {
+        self.head.as_ref().unwrap_or(&self.final_norm.gain).device()
     }
 
     pub(crate) fn lens(&self, states: &Tensor) -> Result<Tensor> {

@@ -68,3 +68,54 @@ impl LinearNorm {
         Ok(diagonal.f_add(&self.left.f_matmul(&self.right)?)?)
     }
 }
+
+/// The norms around attention, or around the MLP. Most families have only the first.
+pub(crate) struct Norms {
+    pub(crate) before: Option<Norm>,
+    pub(crate) after: Option<Norm>,
+}
+
+/// The derivatives of [`Norms`] at several tokens.
+pub(super) struct LinearNorms {
+    before: Option<LinearNorm>,
+    after: Option<LinearNorm>,
+}
+
+impl Norms {
+    /// From the residual stream to what the part reads.
+    pub(super) fn enter(&self, x: &Tensor) -> Result<Tensor> {
+        self.before.as_ref().map_or(Ok(x.shallow_clone()), |norm| norm.forward(x))
+    }
+
+    /// From the part's output to what it adds to the residual stream.
+    pub(super) fn leave(&self, output: &Tensor) -> Result<Tensor> {
+        self.after.as_ref().map_or(Ok(output.shallow_clone()), |norm| norm.forward(output))
+    }
+
+    pub(super) fn linearise(&self, x: &Tensor, output: &Tensor) -> Result<LinearNorms> {
+        Ok(LinearNorms {
+            before: self.before.as_ref().map(|norm| norm.linearise(x)).transpose()?,
+            after: self.after.as_ref().map(|norm| norm.linearise(output)).transpose()?,
+        })
+    }
+}
+
+impl LinearNorms {
+    pub(super) fn enter(&self, token: i64, tangent: &Tensor) -> Result<Sum> {
+        match &self.before {
+            Some(norm) => norm.push(token, tangent),
+            None => {
+                let ones =
+                    Tensor::f_ones([tangent.size()[0], 1], (tangent.kind(), tangent.device()))?;
+                Ok(Sum(vec![[tangent.shallow_clone(), ones]]))
+            }
+        }
+    }
+
+    pub(super) fn leave(&self, token: i64, tangent: Tensor) -> Result<Tensor> {
+        match &self.after {
+            Some(norm) => norm.push(token, &tangent)?.form(),
+            None => Ok(tangent),
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod edit;
 mod function;
 mod pass;
 mod site;
+mod steering_file;
 mod vectors;
 
 pub use at::At;
@@ -16,6 +17,7 @@ pub use edit::Edit;
 pub use function::Place;
 pub(crate) use pass::{PassHooks, Row, check_numbers};
 pub use site::Site;
+pub use steering_file::SteeringFile;
 pub use vectors::Vectors;
 
 pub(crate) struct Hook {

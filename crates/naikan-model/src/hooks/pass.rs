@@ -75,6 +75,11 @@ impl<'a> PassHooks<'a> {
         !self.active(site).is_empty()
     }
 
+    /// Whether a gradient will be taken at `site`.
+    pub(crate) fn tracks(&self, site: Site) -> bool {
+        self.active(site).iter().any(|&hook| matches!(self.hooks[hook].action, Action::Track))
+    }
+
     /// Lets only the tokens `read`, and those captured or tracked there, reach `site`. Returns them in order.
     pub(crate) fn narrow(&mut self, site: Site, read: &[usize]) -> Vec<usize> {
         let active = self.active(site);

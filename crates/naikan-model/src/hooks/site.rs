@@ -10,7 +10,8 @@ use crate::{Architecture, Error, Result};
 /// family, and they sort in the order in which a pass reaches them.
 ///
 /// In every block `ResidPre + AttnOut = ResidMid` and `ResidMid + MlpOut = ResidPost`. Each
-/// variant gives its name as text, such as `resid_post.3`, and one token's shape there.
+/// variant gives its name as text, such as `resid_post.3`, and one token's shape there. A site that
+/// a model lacks is an error, and [`Site::of`] lists those that it has.
 ///
 /// ```
 /// use naikan_model::{At, Model, Placement, Site};
@@ -48,9 +49,11 @@ pub enum Site {
     HeadOut(usize),
     /// `attn_out`, `[width]`: what attention adds to the residual stream, after any post-norm.
     AttnOut(usize),
-    /// `resid_mid`, `[width]`: the residual stream between attention and the MLP.
+    /// `resid_mid`, `[width]`: the residual stream between attention and the MLP. A parallel block,
+    /// such as Pythia's, has none.
     ResidMid(usize),
-    /// `mlp_act`, `[mlp_width]`: the neurons, after the activation and any gate.
+    /// `mlp_act`, `[mlp_width]`: the neurons, after the activation and any gate. A mixture of
+    /// experts has none.
     MlpAct(usize),
     /// `mlp_out`, `[width]`: what the MLP adds to the residual stream, after any post-norm.
     MlpOut(usize),
@@ -61,12 +64,15 @@ pub enum Site {
     FinalNorm,
     /// `logits`, `[vocabulary]`, after any cap.
     Logits,
+    /// `router`, `[experts]`: the weight of each expert's output in a mixture of experts, which is 0
+    /// for those that were not chosen. It comes after `resid_mid`.
+    Router(usize),
 }
 
 type InBlock = (&'static str, fn(usize) -> Site);
 
 /// In the order of a pass.
-const IN_BLOCK: [InBlock; 12] = [
+const IN_BLOCK: [InBlock; 13] = [
     ("resid_pre", Site::ResidPre),
     ("q", Site::Query),
     ("k", Site::Key),
@@ -76,14 +82,25 @@ const IN_BLOCK: [InBlock; 12] = [
     ("head_out", Site::HeadOut),
     ("attn_out", Site::AttnOut),
     ("resid_mid", Site::ResidMid),
+    ("router", Site::Router),
     ("mlp_act", Site::MlpAct),
     ("mlp_out", Site::MlpOut),
     ("resid_post", Site::ResidPost),
 ];
 
 impl Site {
-    /// Every site of a model with this many layers, in order.
+    /// Every site of a model with this many layers, in order, if each block has attention and then
+    /// one MLP. [`of`](Self::of) serves every model.
     pub fn all(layers: usize) -> impl Iterator<Item = Self> {
+        Self::in_any_family(layers).filter(|site| !matches!(site, Self::Router(_)))
+    }
+
+    /// Every site that a model has, in order.
+    pub fn of(architecture: &Architecture) -> impl Iterator<Item = Self> {
+        Self::in_any_family(architecture.layers()).filter(|site| site.check(architecture).is_ok())
+    }
+
+    fn in_any_family(layers: usize) -> impl Iterator<Item = Self> {
         let blocks = (0..layers).flat_map(|layer| IN_BLOCK.map(|(_, site)| site(layer)));
         [Self::Embed].into_iter().chain(blocks).chain([Self::FinalNorm, Self::Logits])
     }
@@ -103,7 +120,9 @@ impl Site {
         match self {
             Embed | FinalNorm | Logits => None,
             ResidPre(l) | Query(l) | Key(l) | Value(l) | Scores(l) | Pattern(l) | HeadOut(l)
-            | AttnOut(l) | ResidMid(l) | MlpAct(l) | MlpOut(l) | ResidPost(l) => Some(l),
+            | AttnOut(l) | ResidMid(l) | Router(l) | MlpAct(l) | MlpOut(l) | ResidPost(l) => {
+                Some(l)
+            }
         }
     }
 
@@ -115,18 +134,38 @@ impl Site {
             Self::Key(_) | Self::Value(_) => vec![a.kv_heads(), a.head_dim()],
             Self::Scores(_) | Self::Pattern(_) => vec![a.heads(), keys],
             Self::MlpAct(_) => vec![a.mlp_width()],
+            Self::Router(_) => vec![a.experts()],
             Self::Logits => vec![a.vocabulary()],
             _ => vec![a.width()],
         }
     }
 
-    /// An error if the model has no such layer.
+    /// An error if the model has no such layer, or that block no such site.
     pub fn check(self, architecture: &Architecture) -> Result<()> {
-        let layers = architecture.layers();
-        match self.layer() {
-            Some(layer) if layer >= layers => Err(Error::Layer { site: self, layer, layers }),
-            _ => Ok(()),
-        }
+        let Some(layer) = self.layer() else { return Ok(()) };
+        let Some(block) = architecture.blocks.get(layer) else {
+            return Err(Error::Layer { site: self, layer, layers: architecture.layers() });
+        };
+        let reason = match self {
+            Self::ResidMid(_) if architecture.is_parallel => {
+                "its attention and its MLP run side by side, and both read resid_pre"
+            }
+            Self::MlpAct(_) if block.mixture.is_some() => {
+                "that block is a mixture of experts, which has router and mlp_out"
+            }
+            Self::Router(_) if block.mixture.is_none() => "that block is no mixture of experts",
+            _ => return Ok(()),
+        };
+        Err(Error::NoSite { site: self, family: architecture.family().into(), reason })
+    }
+
+    /// Whether a change to a token here is felt by the same token at `other`.
+    pub(crate) fn feeds(self, other: Self, architecture: &Architecture) -> bool {
+        let is_beside = |layer: usize| {
+            (Self::Query(layer)..=Self::AttnOut(layer)).contains(&self)
+                && matches!(other, Self::MlpAct(l) | Self::MlpOut(l) if l == layer)
+        };
+        self <= other && !(architecture.is_parallel && self.layer().is_some_and(is_beside))
     }
 
     /// For the two attention maps, the value at a key that the query cannot see.
@@ -206,7 +245,8 @@ impl FromStr for Site {
             text: text.into(),
             what: "a site",
             choices: "embed, final_norm, logits, or NAME.LAYER with NAME one of resid_pre, q, k, v, \
-                      scores, pattern, head_out, attn_out, resid_mid, mlp_act, mlp_out, resid_post",
+                      scores, pattern, head_out, attn_out, resid_mid, router, mlp_act, mlp_out, \
+                      resid_post",
         })
     }
 }

@@ -3,13 +3,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use faer::{Mat, MatRef};
-use naikan_io::TensorReader;
 use serde::{Serialize, Serializer};
 use tch::{Device, Kind, Tensor};
 
 use super::pass::Selected;
 use crate::tensors::{all_finite, indices, resize_last};
-use crate::{Activations, Result, Site};
+use crate::{Activations, Result, Site, SteeringFile};
 
 /// The vectors of an [`Edit`](crate::Edit): one for all prompts, or one for each.
 ///
@@ -30,35 +29,25 @@ pub(super) struct Table {
 }
 
 impl Vectors {
-    /// Reads a safetensors file whose tensors are named after their sites, as a [`Dump`](crate::Dump)'s
-    /// are. With a `site`, the file has one tensor of any name, one of that site's name, or a
-    /// saved probe's `weights`.
+    /// The vectors of a [`SteeringFile`], each with its site.
     pub fn read(path: impl AsRef<Path>, site: Option<Site>) -> Result<Vec<(Site, Self)>> {
-        let mut file = TensorReader::open(path.as_ref())?;
-        let refuse = |problem: String| naikan_io::Error::content(path.as_ref(), problem);
-        let named = match (site, file.names().as_slice()) {
-            (_, []) => return Err(refuse("it holds no tensor".into()).into()),
-            (Some(site), [only]) => vec![(site, only.clone())],
-            (Some(site), names) if names.iter().any(|name| name == "weights") => {
-                vec![(site, "weights".into())]
+        Ok(SteeringFile::read(path, site)?.into_vectors())
+    }
+
+    /// Each vector at length 1, as [`Edit::add_scaled`](crate::Edit::add_scaled) wants it for a
+    /// strength that is a share of the activation's length.
+    pub fn normalised(&self) -> Self {
+        let table = || {
+            let table = self.table().map_err(crate::Error::Request)?;
+            let rows = table.values.f_flatten(1, -1)?;
+            let units = rows.f_div(&rows.f_norm_scalaropt_dim(2, 1, true)?)?;
+            if !all_finite(&units)? {
+                return Err(crate::Error::request("a zero vector has no direction"));
             }
-            (Some(site), _) => vec![(site, site.to_string())],
-            (None, names) => {
-                let unnamed = |name| {
-                    refuse(format!("`{name}` is not a site's name, so say which site it is for"))
-                };
-                let named = names
-                    .iter()
-                    .map(|name| Ok((name.parse().map_err(|_| unnamed(name))?, name.clone())));
-                named.collect::<Result<_>>()?
-            }
+            let values = units.f_reshape_as(&table.values)?;
+            Ok(Table { values, positions: table.positions.clone(), origin: table.origin.clone() })
         };
-        let read = |(site, name): (Site, String)| {
-            let array = file.read(&name)?;
-            let shape: Vec<i64> = array.shape().iter().map(|&size| size as i64).collect();
-            Ok((site, Self::from(&Tensor::f_from_slice(array.values())?.f_view(shape.as_slice())?)))
-        };
-        named.into_iter().map(read).collect()
+        Self::new(table())
     }
 
     /// A failure is kept until the run, so that building an edit needs no `?`.

@@ -45,7 +45,7 @@ impl Run<'_> {
         let run =
             targets.iter().fold(self, |run, (site, at)| run.hook(*site, at.clone(), Action::Track));
         let plan = Plan::new(run, Sequel::None)?;
-        let device = plan.run.model.decoder.head.device();
+        let device = plan.run.model.decoder.output_device();
         let finish = |prompts: &[usize], hooks: &PassHooks<'_>, pieces: &mut [Vec<Vec<Piece>>]| {
             let mut scalars = Vec::new();
             for (&prompt, captured) in prompts.iter().zip(plan.in_graph(hooks, prompts.len())?) {

@@ -133,7 +133,7 @@ impl Plan<'_> {
             decode,
             &batch,
             model.architecture().vocabulary(),
-            model.decoder.head.device(),
+            model.decoder.output_device(),
         )?;
 
         // The rows in the cache. A finished one has no tokens, so it costs nothing outside attention.
@@ -141,8 +141,11 @@ impl Plan<'_> {
         while rows.iter().any(|row| !row.tokens.is_empty()) {
             let going =
                 Vec::from_iter((0..cached.len()).filter(|&at| !rows[cached[at]].tokens.is_empty()));
-            // Taking rows out copies the cache, so it waits for a quarter of them.
-            if 4 * going.len() <= 3 * cached.len() {
+            if rows.iter().any(|row| self.has_just_become_long(row)) {
+                cached = going.into_iter().map(|at| cached[at]).collect();
+                cache = self.refill(&cached, &rows, &drafts, room, &mut pieces)?;
+            } else if 4 * going.len() <= 3 * cached.len() {
+                // Taking rows out copies the cache, so it waits for a quarter of them.
                 cache.retain(&going)?;
                 cached = going.into_iter().map(|at| cached[at]).collect();
             }
@@ -171,6 +174,45 @@ impl Plan<'_> {
         }
         let replies = drafts.into_iter().zip(&rows).map(|(draft, row)| self.reply(draft, row));
         replies.zip(pieces).map(|(reply, pieces)| Ok((reply?, pieces))).collect()
+    }
+
+    /// Whether the reply's next token makes its sequence long to longrope.
+    fn has_just_become_long(&self, row: &Row) -> bool {
+        let architecture = self.run.model.architecture();
+        row.tokens.first().is_some_and(|next| {
+            let is_generated = next.position >= self.ends[row.prompt];
+            is_generated && next.in_long_sequence && !architecture.is_long(next.position)
+        })
+    }
+
+    /// A new cache for the rows `going`, from all that they were fed, with `room` for more. Once a
+    /// sequence is long, longrope turns its earlier tokens anew, so their captures are replaced too.
+    fn refill(
+        &self,
+        going: &[usize],
+        rows: &[Row],
+        drafts: &[Draft],
+        room: usize,
+        pieces: &mut [Vec<Vec<Piece>>],
+    ) -> Result<Cache<'static>> {
+        let history = |&index: &usize| {
+            let row = &rows[index];
+            let next = row.tokens[0];
+            let ids = self.run.prompts[row.prompt].ids().iter().chain(&drafts[index].ids);
+            let tokens = (0..next.position).zip(ids);
+            let tokens = tokens.map(|(position, &id)| Token { id, position, ..next });
+            Row { tokens: tokens.collect(), ..row.clone() }
+        };
+        let histories: Vec<Row> = going.iter().map(history).collect();
+        let longest = histories.iter().map(|row| row.tokens.len()).max().unwrap_or(0);
+        let mut cache = Cache::keeping(None, longest + room);
+        let (hooks, _) = self.pass(&histories, &mut cache, &[])?;
+        let mut taken = self.no_pieces(going.len());
+        self.collect(&hooks, &mut taken)?;
+        for (&index, taken) in going.iter().zip(taken) {
+            pieces[index] = taken;
+        }
+        Ok(cache)
     }
 
     /// Adds a token to a reply, and puts it in the row if it needs to be fed.
@@ -208,7 +250,8 @@ impl Plan<'_> {
             .zip(&row.ranges)
             .any(|(hook, range)| hook.captures() && range.contains(&position));
         if draft.stop.is_none() || captured {
-            row.tokens.push(Token { id, position, branch: 0 });
+            let in_long_sequence = self.run.model.architecture().is_long(position + 1);
+            row.tokens.push(Token { id, position, branch: 0, in_long_sequence });
         }
         Ok(())
     }

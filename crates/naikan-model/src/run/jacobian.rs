@@ -1,22 +1,29 @@
 //! `∂o/∂s` by two exact paths: autograd, which is general, and a forward sweep, which is fast.
 
+use std::sync::Once;
+
 use faer::{Mat, MatRef};
+use naikan_io::note;
 use serde::Serialize;
 use tch::Tensor;
 
 use super::Run;
 use super::plan::{Plan, Prefix, halving};
-use crate::decoder::Cache;
+use crate::decoder::{Cache, Context};
 use crate::hooks::{Action, Sequel};
 use crate::tensors::{all_finite, like, to_matrix, to_vec};
 use crate::{At, Error, Result, Site};
+
+/// A study takes thousands of Jacobians, and its user needs to be told only once.
+static SAID_AUTOGRAD: Once = Once::new();
 
 /// How a Jacobian is computed. Both ways are exact.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum JacobianPath {
     /// Every direction is pushed forward at once through each token's folded linear maps, which
-    /// gives all object layers in one sweep. From one [`Site::ResidPost`] to later ones, without edits.
+    /// gives all object layers in one sweep. From one [`Site::ResidPost`] to later ones, without edits,
+    /// and across no mixture of experts.
     Tuned,
     /// Reverse mode, between any two sites and under any edits.
     Autograd,
@@ -156,12 +163,24 @@ impl<'a> Run<'a> {
                 "the tuned path runs between resid_post sites, without edits",
             ));
         }
-        let tuned = tunable && path != Some(JacobianPath::Autograd);
+        let inputs = from.layer().unwrap_or(0)..last.layer().unwrap_or(0);
+        let blocks = &self.model.architecture().blocks;
+        let crosses_experts = inputs.clone().any(|layer| blocks[layer + 1].mixture.is_some());
+        if tunable && crosses_experts {
+            let limit = "the tuned path cannot cross a mixture of experts";
+            match path {
+                Some(JacobianPath::Tuned) => return Err(Error::request(limit)),
+                Some(JacobianPath::Autograd) => {}
+                None => SAID_AUTOGRAD.call_once(|| {
+                    note(format_args!("Jacobians are taken by autograd, since {limit}"));
+                }),
+            }
+        }
+        let tuned = tunable && !crosses_experts && path != Some(JacobianPath::Autograd);
 
         // The hooks after the caller's edits: the subject, the objects, and what the path needs.
         let first = self.hooks.len();
         let run = self.capture(from, &subject_at).capture_each(sites.iter().copied(), &object_at);
-        let inputs = from.layer().unwrap_or(0)..last.layer().unwrap_or(0);
         let run = match tuned {
             true => run.capture_each(inputs.map(Site::ResidPost), &subject_at),
             false => run.hook(from, subject_at.clone(), Action::Track),
@@ -219,12 +238,14 @@ impl Plan<'_> {
         let first = self.run.hooks[0].site.layer().unwrap_or(0) + 1;
         for (layer, input) in (first..).zip(inputs) {
             let block = &model.decoder.blocks[layer];
-            let x = input.f_to_kind(model.dtype().kind())?.f_to_device(block.device())?;
+            let x = input.f_to_kind(model.dtype().kind())?.f_to_device(block.device)?;
             for tangent in &mut tangents {
-                *tangent = tangent.f_to_device(block.device())?;
+                *tangent = tangent.f_to_device(block.device)?;
             }
             let wanted = if layer + 1 == first + inputs.len() { read } else { &every };
-            tangents = block.push(&x, &cache.layer(layer)?.joined()?, &tangents, wanted)?;
+            let [keys, values] = cache.layer(layer)?.joined()?;
+            let context = Context { keys, values, is_long: self.is_long(prompt) };
+            tangents = block.push(&x, &context, &tangents, wanted)?;
             for (weight, _) in
                 weights.iter_mut().zip(sites).filter(|(_, site)| site.layer() == Some(layer))
             {

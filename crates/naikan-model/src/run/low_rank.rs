@@ -26,7 +26,8 @@ fn tensor(matrix: MatRef<'_, f64>) -> Result<Tensor> {
 impl Run<'_> {
     /// **Approximates** the leading singular triplets of the prompts' mean Jacobian, and never forms
     /// it. That saves time only if the sketch's products have fewer vectors in all than about a
-    /// third of the width. It runs from one `resid_post` site to one other, without edits.
+    /// third of the width. It runs from one `resid_post` site to one other, without edits, and
+    /// across no mixture of experts.
     pub fn approximate_mean_jacobian(
         self,
         derivative: &Derivative,

@@ -28,6 +28,8 @@ pub(super) struct Prefix {
 }
 
 impl Prefix {
+    pub(super) const NONE: Self = Self { length: 0, cache: None };
+
     /// What a row with this many tokens after the prefix counts for in a budget. In attention
     /// each row has scores for the prefix, which are much smaller than a token's activations.
     pub(super) fn cost(&self, tokens: usize) -> usize {
@@ -107,11 +109,12 @@ impl<'a> Plan<'a> {
     /// Whether the run reads anything after a hook, if later tokens feel it from the site `felt` on.
     fn is_read(&self, index: usize, felt: Option<Site>, sequel: Sequel) -> bool {
         let hooks = &self.run.hooks;
+        let architecture = self.run.model.architecture();
         self.ranges.iter().zip(&self.ends).any(|(ranges, &end)| {
             let own = &ranges[index];
             let reaches = |site: Site, read: &Range<usize>| {
                 let from = if own.end > read.start { Some(hooks[index].site) } else { felt };
-                own.start < read.end && from.is_some_and(|from| site >= from)
+                own.start < read.end && from.is_some_and(|from| from.feeds(site, architecture))
             };
             let mut captures = hooks.iter().zip(ranges).filter(|(hook, _)| hook.captures());
             let predicts = own.is_empty() || reaches(Site::Logits, &(end - 1..usize::MAX));
@@ -123,7 +126,7 @@ impl<'a> Plan<'a> {
     /// The prefix of all the prompts; none if there is only one.
     pub(super) fn common_prefix(&self) -> Result<Prefix> {
         match self.run.prompts.len() {
-            1 => Ok(Prefix { length: 0, cache: None }),
+            1 => Ok(Prefix::NONE),
             count => self.prefix(&Vec::from_iter(0..count)),
         }
     }
@@ -132,7 +135,8 @@ impl<'a> Plan<'a> {
     /// differently in one of them.
     pub(super) fn prefix(&self, prompts: &[usize]) -> Result<Prefix> {
         let (all, first) = (self.run.prompts, prompts[0]);
-        let mut length = if self.run.share_prefix { usize::MAX } else { 0 };
+        let turn_alike = prompts.iter().all(|&prompt| self.is_long(prompt) == self.is_long(first));
+        let mut length = if self.run.share_prefix && turn_alike { usize::MAX } else { 0 };
         let first_difference = |a: &Range<usize>, b: &Range<usize>| match a.start == b.start {
             true if a.end == b.end => usize::MAX,
             true => a.end.min(b.end),
@@ -151,7 +155,7 @@ impl<'a> Plan<'a> {
             }
         }
         if length == 0 {
-            return Ok(Prefix { length, cache: None });
+            return Ok(Prefix::NONE);
         }
         let mut cache = Cache::keeping(None, length);
         let _guard = tch::no_grad_guard();
@@ -164,9 +168,20 @@ impl<'a> Plan<'a> {
         self.row(prompt, prefix.length..self.ends[prompt])
     }
 
+    /// Whether a prompt is long to longrope. Its tokens that no hook needs count too.
+    pub(super) fn is_long(&self, prompt: usize) -> bool {
+        self.run.model.architecture().is_long(self.run.prompts[prompt].ids().len())
+    }
+
     fn row(&self, prompt: usize, positions: Range<usize>) -> Row {
         let ids = self.run.prompts[prompt].ids();
-        let tokens = positions.map(|position| Token { id: ids[position], position, branch: 0 });
+        let in_long_sequence = self.is_long(prompt);
+        let tokens = positions.map(|position| Token {
+            id: ids[position],
+            position,
+            branch: 0,
+            in_long_sequence,
+        });
         Row { prompt, tokens: tokens.collect(), ranges: self.ranges[prompt].clone() }
     }
 

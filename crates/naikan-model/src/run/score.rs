@@ -71,7 +71,14 @@ impl Run<'_> {
         }
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::Continuations)?;
-        let prefix = plan.common_prefix()?;
+        let outgrows_prompt = |prompt: usize| {
+            let mut own = candidates[prompt].iter();
+            own.any(|ids| plan.is_long_with(prompt, ids) != plan.is_long(prompt))
+        };
+        let prefix = match (0..candidates.len()).any(outgrows_prompt) {
+            true => Prefix::NONE,
+            false => plan.common_prefix()?,
+        };
         let cost = |prompt: usize| {
             let fed: usize = candidates[prompt].iter().map(|ids| ids.len() - 1).sum();
             prefix.cost(plan.ends[prompt] - prefix.length + fed)
@@ -89,6 +96,11 @@ impl Run<'_> {
 }
 
 impl Plan<'_> {
+    /// Whether a prompt is long to longrope with the tokens of a candidate that are fed.
+    fn is_long_with(&self, prompt: usize, candidate: &[u32]) -> bool {
+        self.run.model.architecture().is_long(self.ends[prompt] + candidate.len() - 1)
+    }
+
     fn score(
         &self,
         prompts: &[usize],
@@ -98,16 +110,26 @@ impl Plan<'_> {
         let (mut rows, mut read, mut owners, mut packed) = (Vec::new(), Vec::new(), Vec::new(), 0);
         // For each candidate token: the row of the logits that predict it, and its id.
         let mut wanted = Vec::new();
-        for &prompt in prompts {
+        // A prompt's candidates share its row, as long as longrope turns it alike for them.
+        let groups = prompts.iter().flat_map(|&prompt| {
+            let is_long = move |ids: &Vec<u32>| self.is_long_with(prompt, ids);
+            let groups = candidates[prompt].chunk_by(move |a, b| is_long(a) == is_long(b));
+            groups.map(move |group| (prompt, group))
+        });
+        for (prompt, group) in groups {
+            let in_long_sequence = self.is_long_with(prompt, &group[0]);
             let mut row = self.rest(prompt, prefix);
+            for token in &mut row.tokens {
+                token.in_long_sequence = in_long_sequence;
+            }
             let after_prompt = read.len();
             read.push(packed + row.tokens.len() - 1);
-            for (branch, ids) in (1..).zip(&candidates[prompt]) {
+            for (branch, ids) in (1..).zip(group) {
                 wanted.push((after_prompt, ids[0]));
                 for (position, pair) in (self.ends[prompt]..).zip(ids.windows(2)) {
                     wanted.push((read.len(), pair[1]));
                     read.push(packed + row.tokens.len());
-                    row.tokens.push(Token { id: pair[0], position, branch });
+                    row.tokens.push(Token { id: pair[0], position, branch, in_long_sequence });
                 }
             }
             owners.resize(read.len(), prompt);

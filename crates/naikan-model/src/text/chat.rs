@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use minijinja::{Environment, ErrorKind};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::jinja;
 use crate::{Error, Result, Text};
 
 /// Stands at both ends of each span while a template runs. Unicode reserves it for such use.
@@ -14,7 +14,7 @@ const MARK: char = '\u{fdd0}';
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message {
     role: &'static str,
-    content: Text,
+    pub(super) content: Text,
 }
 
 impl Message {
@@ -42,9 +42,11 @@ impl Message {
     }
 }
 
+/// Such a message is for any model, so it holds no model's special tokens and is all
+/// [literal](Text::literal).
 impl From<&naikan_chat::Message> for Message {
     fn from(message: &naikan_chat::Message) -> Self {
-        Self { role: message.role.name(), content: message.content.as_str().into() }
+        Self { role: message.role.name(), content: Text::literal(&message.content) }
     }
 }
 
@@ -84,27 +86,15 @@ impl ChatOptions {
 }
 
 #[derive(Debug)]
-pub(super) struct ChatTemplate {
+pub(crate) struct ChatTemplate {
     source: Option<String>,
     /// Such as `bos_token`.
     pub(super) special_tokens: BTreeMap<String, String>,
 }
 
 impl ChatTemplate {
-    pub(super) fn new(settings: &Map<String, Value>) -> Self {
-        let source = settings.get("chat_template").and_then(|template| match template {
-            Value::Array(named) => {
-                named.iter().find(|t| t["name"] == "default")?["template"].as_str()
-            }
-            other => other.as_str(),
-        });
-        let special_tokens = (settings.iter())
-            .filter(|(name, _)| name.ends_with("_token"))
-            .filter_map(|(name, token)| {
-                Some((name.clone(), token.as_str().or(token["content"].as_str())?.into()))
-            })
-            .collect();
-        Self { source: source.map(String::from), special_tokens }
+    pub(crate) fn new(source: Option<String>, special_tokens: BTreeMap<String, String>) -> Self {
+        Self { source, special_tokens }
     }
 
     pub(super) fn render(&self, messages: &[Message], options: &ChatOptions) -> Result<Text> {
@@ -126,21 +116,11 @@ impl ChatTemplate {
     }
 
     fn run(&self, source: &str, messages: Value, options: &ChatOptions) -> Result<String> {
-        let mut environment = Environment::new();
-        environment.set_trim_blocks(true);
-        environment.set_lstrip_blocks(true);
-        environment
-            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-        environment.add_function("raise_exception", |text: String| Err::<(), _>(invalid(text)));
-        let date = options.date;
-        environment.add_function("strftime_now", move |format: &str| strftime(format, date));
-
         let mut context = json!({"messages": messages, "add_generation_prompt": true, "tools": null, "documents": null});
         for (name, token) in &self.special_tokens {
             context[name] = token.as_str().into();
         }
-        context["date_string"] =
-            strftime("%d %b %Y", date).map_err(|error| Error::Chat(error.to_string()))?.into();
+        context["date_string"] = jinja::format_date("%d %b %Y", options.date)?.into();
         if options.thinking == Some(true) && !source.contains("enable_thinking") {
             return Err(Error::Chat(
                 "thinking was asked for, and it has no `enable_thinking`".into(),
@@ -148,17 +128,7 @@ impl ChatTemplate {
         } else if let Some(thinking) = options.thinking {
             context["enable_thinking"] = thinking.into();
         }
-        // transformers' `generation` tag only marks text for training.
-        let source = [("% ", " %"), ("%- ", " %"), ("% ", " -%"), ("%- ", " -%")].iter().fold(
-            source.to_owned(),
-            |source, (open, close)| {
-                let tag = |name| format!("{open}{name}{close}");
-                source
-                    .replace(&tag("generation"), &tag("if true"))
-                    .replace(&tag("endgeneration"), &tag("endif"))
-            },
-        );
-        environment.render_str(&source, context).map_err(|error| Error::Chat(error.to_string()))
+        jinja::render(source, &context, options.date)
     }
 }
 
@@ -188,27 +158,4 @@ fn unmarked(rendered: &str, names: &[&String], plain: &str) -> Result<Text> {
         return Err(Error::Chat("it drops or rewrites a part of a message that has a span".into()));
     }
     Ok(text)
-}
-
-fn invalid(message: String) -> minijinja::Error {
-    minijinja::Error::new(ErrorKind::InvalidOperation, message)
-}
-
-fn strftime(format: &str, date: (u16, u8, u8)) -> std::result::Result<String, minijinja::Error> {
-    const MONTHS: &str =
-        "January February March April May June July August September October November December";
-    let (year, month, day) = date;
-    let name = (MONTHS.split(' ').nth(usize::from(month).wrapping_sub(1)))
-        .filter(|_| (1..=31).contains(&day))
-        .ok_or_else(|| invalid(format!("{year}-{month}-{day} is not a date")))?;
-    let text = (format.replace("%Y", &year.to_string()))
-        .replace("%m", &format!("{month:02}"))
-        .replace("%d", &format!("{day:02}"))
-        .replace("%B", name)
-        .replace("%b", &name[..3]);
-    if text.contains('%') {
-        Err(invalid(format!("unsupported date format `{format}`")))
-    } else {
-        Ok(text)
-    }
 }

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use naikan_io::{
-    Array, Bundle, Dtype, Format, TensorReader, TensorWriter, read_json, sha256, write_json,
-};
+use naikan_io::{Array, Bundle, Dtype, Format, TensorWriter, read_json, sha256, write_json};
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::checkpoint::TensorFile;
 
 const FORMAT: Format = Format::new("adapter", 1);
-const CONFIG: &str = "adapter_config.json";
-const WEIGHTS: &str = "adapter_model.safetensors";
+pub(crate) const CONFIG: &str = "adapter_config.json";
+/// The first is the one that is written.
+pub(crate) const WEIGHTS: [&str; 2] = ["adapter_model.safetensors", "adapter_model.bin"];
 const PREFIX: &str = "base_model.model.";
 const SUFFIXES: [&str; 2] = [".lora_A.weight", ".lora_B.weight"];
 /// Settings of PEFT's that change what an adapter computes, and are not implemented.
@@ -64,9 +64,16 @@ impl Adapter {
     /// Reads a folder that PEFT or [`save`](Self::save) wrote. A variant such as DoRA, or an update
     /// to anything but a projection, is an error.
     pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
-        let path = folder.as_ref().join(CONFIG);
-        let config: Value = read_json(&path)?;
-        let refuse = |problem: String| Err(naikan_io::Error::content(&path, problem).into());
+        let folder = folder.as_ref();
+        let weights = WEIGHTS.iter().find(|file| folder.join(file).exists());
+        let weights = folder.join(weights.unwrap_or(&WEIGHTS[0]));
+        Self::read(&folder.join(CONFIG), || Ok(weights))
+    }
+
+    /// Reads the config at `path`, and only if that is sound asks where the `weights` are.
+    pub(crate) fn read(path: &Path, weights: impl FnOnce() -> Result<PathBuf>) -> Result<Self> {
+        let config: Value = read_json(path)?;
+        let refuse = |problem: String| Err(naikan_io::Error::content(path, problem).into());
         // PiSSA and its like also change the base model, and their adapters assume that.
         let start = config["init_lora_weights"]
             .as_str()
@@ -85,16 +92,18 @@ impl Adapter {
             return refuse("it needs a positive r, and lora_alpha".into());
         };
 
-        let mut file = TensorReader::open(folder.as_ref().join(WEIGHTS))?;
-        if file.notes().contains_key("naikan.kind") {
-            FORMAT.check_notes(&file)?;
+        let mut file = TensorFile::open(weights()?)?;
+        if let TensorFile::Safetensors(file) = &file
+            && file.notes().contains_key("naikan.kind")
+        {
+            FORMAT.check_notes(file)?;
         }
         let mut factors = BTreeMap::<_, [Vec<f32>; 2]>::new();
         for name in file.names() {
             let part = |side: usize| {
                 Some((name.strip_prefix(PREFIX)?.strip_suffix(SUFFIXES[side])?, side))
             };
-            let array = file.read(&name)?;
+            let array = file.array(&name)?;
             let problem = match part(0).or(part(1)) {
                 None => "is not a projection's lora_A or lora_B",
                 Some((_, side))
@@ -137,7 +146,7 @@ impl Adapter {
         let mut notes = FORMAT.notes();
         notes.insert("format".into(), "pt".into());
         let mut file =
-            TensorWriter::create(folder.as_ref().join(WEIGHTS), Dtype::F32, &shapes, &notes)?;
+            TensorWriter::create(folder.as_ref().join(WEIGHTS[0]), Dtype::F32, &shapes, &notes)?;
         for ((name, _), values) in shapes.iter().zip(values) {
             file.append(name, values.iter().map(|&value| value.into()))?;
         }

@@ -2,10 +2,10 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tch::Tensor;
+use tch::{Device, Tensor};
 
 use super::Adapter;
-use crate::decoder::{Projection, Update};
+use crate::decoder::{Block, Projection, Update};
 use crate::tensors::{to_vec, wide};
 use crate::{Error, Model, Result};
 
@@ -18,7 +18,8 @@ pub struct Lora {
 }
 
 impl Lora {
-    /// An update of this rank, scaled by `alpha / rank`, to every projection in every block.
+    /// An update of this rank, scaled by `alpha / rank`, to every projection in every block but
+    /// those of experts.
     pub fn new(rank: usize, alpha: f64) -> Self {
         Self { rank, alpha, projections: Vec::new() }
     }
@@ -40,6 +41,21 @@ impl Model {
             .iter()
             .flat_map(|block| block.linears())
             .flat_map(|linear| &linear.parts)
+    }
+
+    fn projections_mut(&mut self) -> impl Iterator<Item = &mut Projection> {
+        let linears = self.decoder.blocks.iter_mut().flat_map(Block::linears_mut);
+        linears.flat_map(|linear| &mut linear.parts)
+    }
+
+    /// The device of each of [`projections`](Self::projections).
+    fn projection_devices(&self) -> Vec<Device> {
+        let mut devices = Vec::new();
+        for block in &self.decoder.blocks {
+            let count = block.linears().iter().map(|linear| linear.parts.len()).sum();
+            devices.extend(std::iter::repeat_n(block.device, count));
+        }
+        devices
     }
 
     /// An adapter that changes nothing yet. As in PEFT, one factor is uniform and the other zero.
@@ -91,6 +107,7 @@ impl Model {
     /// After an error the model is as it was.
     pub fn set_adapter<'a>(&mut self, adapter: impl Into<Option<&'a Adapter>>) -> Result<()> {
         let mut updates: Vec<_> = self.projections().map(|_| None).collect();
+        let devices = self.projection_devices();
         for (adapter, (module, [down, up])) in
             adapter.into().into_iter().flat_map(|all| all.factors.iter().map(move |one| (all, one)))
         {
@@ -105,8 +122,7 @@ impl Model {
                     "the adapter's `{module}` does not fit this model's {shape:?}; is it another model's?"
                 )));
             }
-            let device =
-                self.decoder.blocks[at * self.decoder.blocks.len() / updates.len()].device();
+            let device = devices[at];
             let tensor = |values, shape: [i64; 2]| {
                 Tensor::f_from_slice::<f32>(values)?
                     .f_view(shape)?
@@ -119,13 +135,14 @@ impl Model {
                 scale: adapter.scale(),
             });
         }
-        let parts = self
-            .decoder
-            .blocks
-            .iter_mut()
-            .flat_map(|block| block.linears_mut())
-            .flat_map(|linear| &mut linear.parts);
-        parts.zip(updates).for_each(|(part, update)| part.update = update);
+        self.projections_mut().zip(updates).for_each(|(part, update)| part.update = update);
+        Ok(())
+    }
+
+    /// Makes an adapter part of the model, so that others can be put on and taken off over it.
+    pub(crate) fn build_in(&mut self, adapter: &Adapter) -> Result<()> {
+        self.set_adapter(adapter)?;
+        self.projections_mut().for_each(|part| part.built_in = part.update.take());
         Ok(())
     }
 
@@ -138,7 +155,8 @@ impl Model {
             .next();
         found.ok_or_else(|| {
             Error::Request(format!(
-                "the adapter has `{module}`, which is no projection of this model's blocks"
+                "the adapter has `{module}`, which is no projection of this model's blocks that \
+                 can take one"
             ))
         })
     }
@@ -157,12 +175,7 @@ impl Model {
 
     /// The memory that the blocks' frozen projections take.
     pub fn projection_bytes(&self) -> usize {
-        let tensors = self
-            .decoder
-            .blocks
-            .iter()
-            .flat_map(|block| block.linears())
-            .flat_map(|linear| linear.storage());
+        let tensors = self.decoder.blocks.iter().flat_map(Block::storage);
         tensors.map(|tensor| tensor.numel() * tensor.kind().elt_size_in_bytes()).sum()
     }
 }

@@ -3,9 +3,11 @@
 mod adamw;
 mod adapter;
 mod attach;
+mod memory;
 mod resume;
 mod training;
 
 pub use adapter::Adapter;
+pub(crate) use adapter::{CONFIG as ADAPTER_CONFIG, WEIGHTS as ADAPTER_WEIGHTS};
 pub use attach::Lora;
 pub use training::{Decay, Example, Trained, Training};

@@ -7,9 +7,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use tch::{Kind, Tensor};
 
-use super::Adapter;
 use super::adamw::AdamW;
 use super::resume::CheckpointFile;
+use super::{Adapter, memory};
 use crate::decoder::{Batch, Token, Weight};
 use crate::tensors::{all_finite, to_vec};
 use crate::{Error, Model, Prompt, Result};
@@ -186,9 +186,15 @@ impl Training {
             let check = |(at, example): (usize, &Example)| {
                 model.run(&[]).check_tokens(at, &example.ids, example.ids.len())
             };
-            return examples.iter().enumerate().try_for_each(check);
+            examples.iter().enumerate().try_for_each(check)?;
+            let shortest = examples.iter().map(|example| example.ids.len() - 1).min().unwrap_or(0);
+            return memory::check_pass(model, self.batch, shortest, self.recomputes(model));
         };
         Err(Error::request(problem))
+    }
+
+    fn recomputes(&self, model: &Model) -> bool {
+        self.recompute || matches!(model.decoder.blocks[0].attention.qkv.weight, Weight::Nf4(_))
     }
 
     fn rate_at(&self, step: usize) -> f64 {
@@ -218,6 +224,9 @@ impl Training {
         let mut samples = Vec::new();
         for linear in model.decoder.blocks.iter().flat_map(|block| block.linears()) {
             samples.extend(to_vec(&linear.storage()[0].f_get(0)?)?);
+            for built_in in linear.parts.iter().flat_map(|part| &part.built_in) {
+                samples.extend(to_vec(&built_in.up.f_get(0)?)?);
+            }
         }
         Ok(sha256(
             serde_json::json!([self, start.digest(), examples, samples, model.dtype().to_string()])
@@ -280,19 +289,15 @@ impl Training {
 
     /// The summed loss, and its gradient with that's norm.
     fn gradient(&self, model: &Model, examples: &[&Example]) -> Result<(f64, f64, Vec<Tensor>)> {
-        let recompute =
-            self.recompute || matches!(model.decoder.blocks[0].mlp.input.weight, Weight::Nf4(_));
+        let recompute = self.recomputes(model);
         let (mut losses, mut sums) = (Vec::new(), Vec::<Tensor>::new());
         for examples in examples.chunks(self.batch) {
             let (mut rows, mut targets, mut packed) = (Vec::new(), Vec::new(), 0);
             for Example { ids, prompt } in examples {
                 let fed = &ids[..ids.len() - 1];
-                rows.push(
-                    fed.iter()
-                        .enumerate()
-                        .map(|(position, &id)| Token { id, position, branch: 0 })
-                        .collect(),
-                );
+                let in_long_sequence = model.architecture().is_long(ids.len());
+                let token = |(position, &id)| Token { id, position, branch: 0, in_long_sequence };
+                rows.push(fed.iter().enumerate().map(token).collect());
                 targets.extend(
                     (*prompt..ids.len()).map(|position| (packed + position - 1, ids[position])),
                 );

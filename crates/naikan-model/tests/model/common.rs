@@ -3,10 +3,12 @@ use std::path::Path;
 
 use naikan_io::TensorReader;
 use naikan_model::tch::{Device, Kind, Tensor};
-use naikan_model::{Captures, Dtype, Model, Placement, Prompt, Result, Site};
+use naikan_model::{
+    At, Captures, Checkpoint, Dtype, JacobianPath, Model, Placement, Prompt, Result, Site,
+};
 use serde_json::Value;
 
-pub(crate) const FAMILIES: [&str; 9] = [
+pub(crate) const FAMILIES: [&str; 17] = [
     "llama",
     "llama3",
     "mistral",
@@ -16,7 +18,26 @@ pub(crate) const FAMILIES: [&str; 9] = [
     "gemma3",
     "gemma3_multimodal",
     "gpt2",
+    "smollm3",
+    "gpt_neox",
+    "phi3",
+    "phi3_long",
+    "olmo2",
+    "gemma",
+    "mixtral",
+    "qwen3_moe",
 ];
+
+pub(crate) const MIXTURES: [&str; 2] = ["mixtral", "qwen3_moe"];
+
+/// The ways in which a family can take a Jacobian between residual streams, its default first.
+pub(crate) fn paths_of(family: &str) -> &'static [JacobianPath] {
+    if MIXTURES.contains(&family) {
+        &[JacobianPath::Autograd]
+    } else {
+        &[JacobianPath::Tuned, JacobianPath::Autograd]
+    }
+}
 
 pub(crate) fn fixture(name: &str) -> String {
     format!("tests/fixtures/{name}")
@@ -89,6 +110,19 @@ pub(crate) fn of_prompt(captures: &Captures, site: Site, prompt: usize) -> Tenso
     captures.get(site).unwrap().tensors().nth(prompt).unwrap().shallow_clone()
 }
 
+/// The logits of every token of a family's reference prompt.
+pub(crate) fn reference_logits(model: &Model, family: &str) -> Tensor {
+    let prompts = [Reference::of(family).prompt()];
+    let captures = model.run(&prompts).capture(Site::Logits, At::All).forward().unwrap();
+    of_prompt(&captures, Site::Logits, 0)
+}
+
+#[track_caller]
+pub(crate) fn assert_same_model(copy: Copy, family: &str) {
+    let found = reference_logits(&copy.load().unwrap(), family);
+    assert_close(&found, &Reference::of(family).get("logits"), family);
+}
+
 pub(crate) fn tensor(matrix: faer::MatRef<'_, f64>) -> Tensor {
     let values: Vec<f64> = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
     Tensor::from_slice(&values).view([matrix.nrows() as i64, -1])
@@ -110,11 +144,23 @@ pub(crate) struct Copy(tempfile::TempDir);
 
 impl Copy {
     pub(crate) fn of(family: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        for entry in fs::read_dir(fixture(family)).unwrap().map(|entry| entry.unwrap()) {
-            fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+        Self::empty().with_files_of(family)
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn with_files_of(self, name: &str) -> Self {
+        for entry in fs::read_dir(fixture(name)).unwrap().map(|entry| entry.unwrap()) {
+            fs::copy(entry.path(), self.path().join(entry.file_name())).unwrap();
         }
-        Self(folder)
+        self
+    }
+
+    pub(crate) fn without(self, file: &str) -> Self {
+        fs::remove_file(self.path().join(file)).unwrap();
+        self
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -137,6 +183,10 @@ impl Copy {
         change(&mut tensors);
         Tensor::write_safetensors(&tensors, &path).unwrap();
         self
+    }
+
+    pub(crate) fn open(&self) -> Result<Checkpoint> {
+        Checkpoint::open(self.path().to_str().unwrap())
     }
 
     pub(crate) fn load(&self) -> Result<Model> {

@@ -34,11 +34,11 @@ fn zeroing_any_site_changes_the_output_of_every_entry_point() {
         }),
     ];
     let prompts = &ragged()[..1];
-    for family in ["llama", "gemma2", "qwen3", "gpt2"] {
+    for family in ["llama", "gemma2", "qwen3", "gpt2", "gpt_neox", "olmo2", "qwen3_moe"] {
         let model = load(family);
         for (name, finish) in entry_points {
             let plain = finish(model.run(prompts));
-            for site in Site::all(3) {
+            for site in Site::of(model.architecture()).filter(|site| site.layer() < Some(3)) {
                 let zeroed = finish(model.run(prompts).edit(site, At::All, Edit::scale(0.0)));
                 assert!(error(&zeroed, &plain) > 1e-4, "{family}: {name} ignored {site}");
             }

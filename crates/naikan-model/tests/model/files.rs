@@ -1,70 +1,10 @@
-//! Prompts from a file, and captures to one.
+//! Captures to a file, and vectors from one.
 
 use naikan_io::TensorReader;
 use naikan_model::tch::Tensor;
-use naikan_model::{
-    At, ChatOptions, Checkpoint, Dump, Edit, Message, Prompt, PromptFile, Result, Site, Vectors,
-};
+use naikan_model::{At, Dump, Edit, Site, Vectors};
 
 use crate::common::*;
-
-fn read(name: &str, content: &str, chat: bool) -> Result<Vec<Prompt>> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join(name), content).unwrap();
-    PromptFile::read(folder.path().join(name))?
-        .with_chat(chat)
-        .encode(&Checkpoint::open(&fixture("llama"))?)
-}
-
-#[test]
-fn every_form_of_file_gives_the_same_prompts() {
-    let model = load("llama");
-    let expected =
-        ["Lima is", "{x} 中文"].map(|text| model.tokenizer().unwrap().encode(text).unwrap());
-    for (name, content) in [
-        ("a.txt", "Lima is\n{x} 中文"),
-        ("a", "\u{feff}Lima is\r\n{x} 中文\r\n\r\n"),
-        ("a.jsonl", "\"Lima is\"\n\n{\"text\": \"{x} 中文\", \"label\": 1}\n"),
-        ("a.txt", "{\"prompt\": \"Lima is\"}\n{\"prompt\": \"{x} 中文\"}"),
-        ("a.json", "[\n \"Lima is\",\n {\"prompt\": \"{x} 中文\"}\n]"),
-    ] {
-        assert_eq!(read(name, content, false).unwrap(), expected, "{content}");
-    }
-}
-
-#[test]
-fn json_gives_spans_conversations_and_ids() {
-    let model = load("llama");
-    let tokenizer = model.tokenizer().unwrap();
-    let content = r#"{"prompt": "{s} is", "spans": {"s": "Lima"}}
-        {"messages": [{"role": "user", "content": "Hi"}]}
-        {"ids": [5, 6]}"#;
-    let chat = tokenizer
-        .encode(tokenizer.chat(&[Message::user("Hi")], &ChatOptions::default()).unwrap())
-        .unwrap();
-    let expected = [
-        model.prompt("{s} is", &[("s", "Lima")]).unwrap(),
-        chat.clone(),
-        Prompt::from_ids([5, 6]).unwrap(),
-    ];
-    assert_eq!(read("a.jsonl", content, false).unwrap(), expected);
-    assert_eq!(read("a.txt", "Hi\nHi", true).unwrap(), [chat.clone(), chat.with_sample(1)]);
-}
-
-#[test]
-fn a_bad_file_names_its_line() {
-    for (name, content, words) in [
-        ("a.txt", " \n", "holds no prompt"),
-        ("a.txt", "a\n\nb", "line 2 is empty"),
-        ("a.csv", "prompt\na", "a table"),
-        ("a.jsonl", "\"a\"\n{\"prompt\": a}", "at line 2"),
-        ("a.jsonl", "\"a\"\n\n{\"question\": \"b\"}", "line 3: give exactly one of"),
-        ("a.jsonl", "\"a\"\n\"\"", "line 2: the prompt is empty"),
-        ("a.json", "[\"a\", 5]", "item 2: a prompt is a string or an object"),
-    ] {
-        assert_fails(read(name, content, false), words);
-    }
-}
 
 #[test]
 fn a_dump_holds_what_forward_returns_in_the_prompts_order() {

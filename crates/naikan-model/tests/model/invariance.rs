@@ -32,8 +32,9 @@ fn a_prompt_gives_the_same_activations_alone_and_in_any_batch() {
         FAMILIES.into_iter().flat_map(|family| (0..3).map(move |set| (family, set)))
     {
         let model = load(family);
+        let sites = || Site::of(model.architecture()).filter(|site| site.layer() < Some(3));
         let capture = |run: Run<'_>, which: &[usize]| {
-            edited(run, set, which).capture_each(Site::all(3), At::Replying).forward().unwrap()
+            edited(run, set, which).capture_each(sites(), At::Replying).forward().unwrap()
         };
         let alone = [0, 1, 2, 3].map(|i| capture(model.run(&prompts[i..=i]), &[i]));
         for (share, budget) in [(true, 1000), (false, 1000), (true, 12), (false, 1)] {
@@ -41,7 +42,7 @@ fn a_prompt_gives_the_same_activations_alone_and_in_any_batch() {
                 model.run(&prompts).with_shared_prefix(share).with_token_budget(budget),
                 &[0, 1, 2, 3],
             );
-            for (site, i) in Site::all(3).flat_map(|site| (0..4).map(move |i| (site, i))) {
+            for (site, i) in sites().flat_map(|site| (0..4).map(move |i| (site, i))) {
                 let what = format!("{family}, edits {set}, {site}, prompt {i}, {share}, {budget}");
                 assert_close(&of_prompt(&together, site, i), &of_prompt(&alone[i], site, 0), what);
             }

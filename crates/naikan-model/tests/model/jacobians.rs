@@ -1,6 +1,6 @@
 //! Both paths against PyTorch's autograd, each other, and finite differences.
 
-use naikan_model::JacobianPath::{Autograd, Tuned};
+use naikan_model::JacobianPath::Tuned;
 use naikan_model::tch::Tensor;
 use naikan_model::{At, Derivative, Dtype, Edit, Jacobian, Model, Prompt, Run, Site};
 
@@ -22,7 +22,8 @@ fn both_paths_match_pytorch_at_every_object_layer_with_and_without_a_cached_pref
         // Twice, so that the second finds the prefix as the first left it.
         let prompts = [reference.prompt(), reference.prompt()];
         let mut worst = 0f64;
-        for (path, share) in [(Tuned, true), (Tuned, false), (Autograd, true), (Autograd, false)] {
+        for (path, share) in paths_of(family).iter().flat_map(|&path| [(path, true), (path, false)])
+        {
             let derivative = from_subject(Site::ResidPost(0), layers.clone().map(Site::ResidPost))
                 .with_path(path);
             for jacobians in all(model.run(&prompts).with_shared_prefix(share), &derivative) {
@@ -78,7 +79,7 @@ fn finite_differences(
 }
 
 #[test]
-fn the_tuned_path_equals_finite_differences_in_f64() {
+fn the_default_path_equals_finite_differences_in_f64() {
     // Apart, the subject first, the subject among the object's positions, and some before it.
     let spans = [(13..15, 20..23), (0..1, 3..5), (5..7, 7..10), (4..6, 4..8)];
     let (from, to) = (Site::ResidPost(0), Site::ResidPost(2));
@@ -103,7 +104,7 @@ fn the_tuned_path_equals_finite_differences_in_f64() {
                 model.run(&[prompt.clone(), prompt]).with_shared_prefix(share),
                 &from_subject(from, [to]),
             );
-            assert_eq!(found[1][0].path(), Tuned);
+            assert_eq!(found[1][0].path(), paths_of(family)[0]);
             worst = worst.max(error(&tensor(found[1][0].weight()), &expected));
             assert!(worst < 1e-7, "{family} {s:?} {o:?}: {worst:e}");
         }
@@ -113,7 +114,8 @@ fn the_tuned_path_equals_finite_differences_in_f64() {
 
 #[test]
 fn autograd_runs_between_any_sites_whatever_its_chunk_size() {
-    for family in FAMILIES {
+    // Mixtral has no `mlp_act`.
+    for family in FAMILIES.into_iter().filter(|family| *family != "mixtral") {
         let (model, mut reference) = (load(family), Reference::of(family));
         let (prompts, expected) =
             ([reference.prompt()], reference.get("jacobian.mlp_act.0.to.head_out.2"));
@@ -180,7 +182,7 @@ fn a_derivative_that_must_be_zero_or_has_no_single_subject_is_refused() {
 
 #[test]
 fn a_sketch_of_every_direction_gives_the_mean_jacobian_and_a_narrow_one_its_part_of_it() {
-    for family in FAMILIES {
+    for family in FAMILIES.into_iter().filter(|family| !MIXTURES.contains(family)) {
         let model = load(family);
         let prompts = [[5, 6, 7, 8, 9], [5, 16, 17, 8, 19]].map(|ids| {
             Prompt::from_ids(ids)
@@ -213,4 +215,16 @@ fn a_sketch_of_every_direction_gives_the_mean_jacobian_and_a_narrow_one_its_part
         let exact = naikan_linalg::Svd::new(&weight).unwrap();
         assert!((found.svd.values()[0] / exact.values()[0] - 1.0).abs() < 1e-4, "{family}");
     }
+}
+
+#[test]
+fn a_mixture_of_experts_refuses_the_tuned_path_and_the_sketch() {
+    let model = load("mixtral");
+    let prompts = [Reference::of("mixtral").prompt()];
+    let derivative = from_subject(Site::ResidPost(0), [Site::ResidPost(2)]);
+    let sketch = naikan_model::Sketch::new(2);
+    let sketched = model.run(&prompts).approximate_mean_jacobian(&derivative, sketch);
+    assert_fails(sketched, "mixture of experts");
+    let tuned = model.run(&prompts).jacobians(&derivative.with_path(Tuned));
+    assert_fails(tuned, "cannot cross a mixture of experts");
 }

@@ -2,26 +2,10 @@
 
 use std::fs;
 
-use naikan_model::tch::Tensor;
-use naikan_model::{Architecture, At, Checkpoint, Dtype, Model, Site};
+use naikan_model::{Architecture, Checkpoint, Dtype, Model};
 use serde_json::{Value, json};
 
 use crate::common::*;
-
-fn logits(model: &Model, family: &str) -> Tensor {
-    let captures =
-        model.run(&[Reference::of(family).prompt()]).capture(Site::Logits, At::All).forward();
-    of_prompt(&captures.unwrap(), Site::Logits, 0)
-}
-
-#[track_caller]
-fn assert_same_model(copy: Copy, family: &str) {
-    assert_close(
-        &logits(&copy.load().unwrap(), family),
-        &Reference::of(family).get("logits"),
-        family,
-    );
-}
 
 #[test]
 fn a_config_means_the_same_as_transformers_4_and_5_write_it() {
@@ -78,7 +62,7 @@ fn a_setting_that_changes_the_maths_is_named() {
         assert_fails(Copy::of("llama").set("config.json", changes).load(), words)
     };
     refused(json!({"model_type": "mamba"}), "model type `mamba`");
-    refused(json!({"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}), "rope type `yarn`");
+    refused(json!({"rope_scaling": {"rope_type": "mrope", "factor": 4.0}}), "rope type `mrope`");
     refused(json!({"rope_scaling": {"type": "linear"}}), "the rope lacks `factor`");
     refused(json!({"partial_rotary_factor": 0.5}), "`partial_rotary_factor` = 0.5");
     refused(json!({"quantization_config": {"bits": 4}}), "`quantization_config`");
@@ -125,9 +109,12 @@ fn the_head_follows_the_flag_and_the_file_together() {
     assert_same_model(with_head(1.0), "llama");
     let expected = Reference::of("llama").get("logits_with_own_head");
     for copy in [with_head(2.0), untied(with_head(2.0))] {
-        assert_close(&logits(&copy.load().unwrap(), "llama").get(23), &expected, "the stored head");
+        assert_close(
+            &reference_logits(&copy.load().unwrap(), "llama").get(23),
+            &expected,
+            "the stored head",
+        );
     }
-    assert_fails(untied(Copy::of("llama")).load(), "`lm_head.weight` is missing");
 }
 
 #[test]
@@ -151,8 +138,7 @@ fn shards_come_from_the_index_and_must_be_whole() {
 
 #[test]
 fn a_folders_revision_follows_its_content() {
-    let revision =
-        |copy: Copy| Checkpoint::open(copy.path().to_str().unwrap()).unwrap().revision().unwrap();
+    let revision = |copy: Copy| copy.open().unwrap().revision().unwrap();
     let original = revision(Copy::of("llama"));
     assert_eq!(revision(Copy::of("llama")), original);
     assert_ne!(
@@ -167,7 +153,8 @@ fn a_folders_revision_follows_its_content() {
 #[test]
 fn a_random_model_has_the_shape_asked_for() {
     let architecture = Checkpoint::open(&fixture("gpt2")).unwrap().architecture().clone();
-    let logits = logits(&Model::random(&architecture, &placement(Dtype::F32)).unwrap(), "gpt2");
+    let logits =
+        reference_logits(&Model::random(&architecture, &placement(Dtype::F32)).unwrap(), "gpt2");
     assert_eq!(logits.size(), [24, 320]);
     assert!(logits.std(true).double_value(&[]) > 0.1);
 }

@@ -10,7 +10,10 @@ fn worst_error(family: &str, dtype: Dtype) -> (f64, Site) {
     let (model, mut reference) = (load_as(family, dtype), Reference::of(family));
     let sites: Vec<Site> =
         reference.0.names().iter().filter_map(|name| name.parse().ok()).collect();
-    assert!(sites.len() >= 33);
+    // transformers has no tensor for these two, and the others fix them.
+    let is_checked =
+        |site: &Site| sites.contains(site) || matches!(site, Site::Scores(_) | Site::AttnOut(_));
+    assert_eq!(Site::of(model.architecture()).find(|site| !is_checked(site)), None, "{family}");
     let captures =
         model.run(&[reference.prompt()]).capture_each(sites.clone(), At::All).forward().unwrap();
     let errors = sites.into_iter().map(|site| {
@@ -105,23 +108,18 @@ fn sites_relate_as_documented_in_every_family() {
     for family in FAMILIES {
         let (model, prompts) = (load(family), ragged());
         let layers = model.architecture().layers();
-        let captures =
-            model.run(&prompts).capture_each(Site::all(layers), At::All).forward().unwrap();
+        let sites = Vec::from_iter(Site::of(model.architecture()));
+        let captures = model.run(&prompts).capture_each(sites.clone(), At::All).forward().unwrap();
         let at = |site| of_prompt(&captures, site, 3);
         for l in 0..layers {
-            assert_close(
-                &(at(Site::ResidPre(l)) + at(Site::AttnOut(l))),
-                &at(Site::ResidMid(l)),
-                family,
-            );
-            assert_close(
-                &(at(Site::ResidMid(l)) + at(Site::MlpOut(l))),
-                &at(Site::ResidPost(l)),
-                family,
-            );
+            let after_attention = at(Site::ResidPre(l)) + at(Site::AttnOut(l));
+            if family != "gpt_neox" {
+                assert_close(&after_attention, &at(Site::ResidMid(l)), family);
+            }
+            assert_close(&(after_attention + at(Site::MlpOut(l))), &at(Site::ResidPost(l)), family);
             assert_close(&at(Site::Scores(l)).softmax(-1, None), &at(Site::Pattern(l)), family);
         }
-        for site in Site::all(layers) {
+        for site in sites {
             let shape: Vec<usize> =
                 at(site).size()[1..].iter().map(|&size| size as usize).collect();
             assert_eq!(shape, site.shape(model.architecture(), 11), "{family} {site}");
@@ -160,4 +158,20 @@ fn a_window_counts_the_query_itself() {
         &reference.get("logits"),
         "window",
     );
+}
+
+#[test]
+fn a_site_that_a_family_lacks_is_an_error_that_says_why() {
+    for (family, site, words) in [
+        ("gpt_neox", Site::ResidMid(1), "this gpt_neox model has no resid_mid.1: its attention"),
+        ("mixtral", Site::MlpAct(0), "mixture of experts, which has router and mlp_out"),
+        ("qwen3_moe", Site::Router(0), "that block is no mixture of experts"),
+        ("llama", Site::Router(2), "this llama model has no router.2"),
+    ] {
+        let model = load(family);
+        let prompts = ragged();
+        assert_fails(model.run(&prompts).capture(site, At::Last).forward(), words);
+        let edited = model.run(&prompts).edit(site, At::Last, Edit::ablate());
+        assert_fails(edited.capture(Site::Logits, At::Last).forward(), words);
+    }
 }

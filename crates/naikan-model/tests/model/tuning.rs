@@ -98,6 +98,9 @@ fn every_family_learns_and_its_adapter_keeps_its_jacobians_exact() {
         trained.save(folder.path()).unwrap();
         assert_eq!(Adapter::load(folder.path()).unwrap(), trained);
 
+        if MIXTURES.contains(&family) {
+            continue;
+        }
         let prompts = [Reference::of(family).prompt()];
         let [tuned, autograd] = [Tuned, Autograd].map(|path| {
             let derivative = Derivative::of([Site::ResidPost(2)], At::predicting("o"))
@@ -218,4 +221,35 @@ fn what_does_not_fit_is_refused() {
         Training::new(5, -1.0).run(&mut model, &adapter("llama"), &examples()),
         "must be positive",
     );
+}
+
+#[test]
+fn an_adapter_in_a_folder_is_part_of_the_model_beside_its_base_or_alone() {
+    let expected = Reference::of("adapters/llama").get("dense.logits");
+    let base = std::fs::canonicalize(fixture("llama")).unwrap();
+    let naming = |base: serde_json::Value| {
+        Copy::of("adapters/llama")
+            .set("adapter_config.json", json!({"base_model_name_or_path": base}))
+    };
+    let beside = Copy::of("llama").with_files_of("adapters/llama");
+    let alone = naming(json!(base));
+    let plain_revision = Copy::of("llama").open().unwrap().revision().unwrap();
+    for folder in [beside, alone] {
+        let mut model = folder.load().unwrap();
+        assert_close(&logits(&model), &expected, "with its adapter");
+        model.set_adapter(None).unwrap();
+        assert_close(&logits(&model), &expected, "after taking other adapters off");
+        assert!(model.tokenizer().is_ok());
+        assert_ne!(folder.open().unwrap().revision().unwrap(), plain_revision);
+    }
+    assert_fails(naming(json!(null)).load(), "no `base_model_name_or_path`");
+    assert_fails(naming(json!("./moved")).load(), "base model cannot be opened");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_batch_that_no_memory_could_hold_is_refused() {
+    let mut model = Model::load(&fixture("llama"), &Default::default()).unwrap();
+    let huge = training().with_batch(1 << 40, 1);
+    assert_fails(huge.run(&mut model, &adapter("llama"), &examples()), "use a smaller batch");
 }

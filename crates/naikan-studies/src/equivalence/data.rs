@@ -1,7 +1,7 @@
 //! The problems of a run, and the files that the user adds to them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use naikan_data::PublicSet;
 use naikan_data::entailment::{Folio, Label, Pair, Pairs, Paraphrases, Problem};
@@ -20,6 +20,8 @@ const FOLIO_DIGEST: &str = "6bb9b0ed3c08e5091bb040bc61d1d98e7900530b915c50c46ade
 
 #[derive(Debug)]
 pub(super) struct Data {
+    /// Where the problems were read, unless they were generated.
+    pub(super) folder: Option<PathBuf>,
     pub(super) train: Vec<Problem>,
     pub(super) test: Vec<Problem>,
     pub(super) corrected: Option<Paraphrases>,
@@ -31,6 +33,7 @@ pub(super) struct Data {
 /// All the problems that a run may draw from.
 struct Source {
     name: String,
+    folder: Option<PathBuf>,
     train: Vec<Problem>,
     test: Vec<Problem>,
 }
@@ -61,7 +64,7 @@ impl Data {
             stories: [count_stories(&train), count_stories(&test)],
             pairs: pairs.len(),
         };
-        let data = Self { train, test, corrected, evaluation, pairs, info };
+        let data = Self { folder: source.folder, train, test, corrected, evaluation, pairs, info };
         data.check_against(settings)?;
         Ok(data)
     }
@@ -100,13 +103,14 @@ impl Data {
 
 impl Source {
     fn read(path: &Path) -> Result<Self> {
-        let Folio { train, validation, .. } = Folio::read(locate(path, &["folio"])?)?;
+        let folder = locate(path, &["folio"])?;
+        let Folio { train, validation, .. } = Folio::read(&folder)?;
         let name = if sha256(jsonl(train.iter().chain(&validation))) == FOLIO_DIGEST {
             format!("FOLIO v0.0, by {}", PublicSet::named("folio")?.credit)
         } else {
             "the user's files in FOLIO's format".into()
         };
-        Ok(Self { name, train, test: validation })
+        Ok(Self { name, folder: Some(folder), train, test: validation })
     }
 
     fn generate(settings: &Settings) -> Result<Self> {
@@ -115,7 +119,7 @@ impl Source {
         let mut test = Problem::generate(tested + settings.train_items, settings.seed)?;
         let train = test.split_off(tested);
         let name = "generated and labelled by naikan's prover, not FOLIO".into();
-        Ok(Self { name, train, test })
+        Ok(Self { name, folder: None, train, test })
     }
 
     /// No story may be on both sides, and no problem may be an expansion already.

@@ -8,6 +8,7 @@ mod context;
 mod data;
 mod expanded;
 mod flags;
+mod lengths;
 mod models;
 mod plan;
 mod problems;

@@ -89,6 +89,12 @@ impl<'a> Models<'a> {
         self.open_studied()?.fine_tune(&training)
     }
 
+    /// The studied model, unless a server or the caller answers for it. Its weights are not loaded.
+    pub(super) fn local_studied(&self) -> Result<Option<&StoredModel>> {
+        let is_local = self.own.is_none() && self.hosted_studied.is_none();
+        if is_local { self.open_studied().map(Some) } else { Ok(None) }
+    }
+
     /// The server of the studied model.
     pub(super) fn server(&self) -> Option<&HostedChat> {
         self.hosted_studied.as_ref()

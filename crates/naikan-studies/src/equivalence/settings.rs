@@ -12,6 +12,9 @@ pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/equivalen
 const PAPER_MODEL: &str = "meta-llama/Llama-2-7b-hf";
 const ALL: usize = 1_000_000;
 
+/// The most examples that `--batch` may ask for.
+const MOST_IN_A_PASS: usize = 4096;
+
 /// How long an arm trains.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -142,6 +145,8 @@ impl Settings {
             Some("--writer-steps needs --pairs")
         } else if self.helper.is_some() && !self.needs_a_helper() {
             Some("nothing in this run would use --helper")
+        } else if self.batch > MOST_IN_A_PASS {
+            Some("--batch is at most 4096, since a pass must fit in memory; use --accumulation")
         } else if !self.rates.iter().all(|rate| *rate > 0.0 && rate.is_finite()) {
             Some("--rates must be positive")
         } else {

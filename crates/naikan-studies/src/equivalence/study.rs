@@ -15,7 +15,7 @@ use super::flags::{Arm, Flags};
 use super::problems::jsonl;
 use super::results::{FORMAT, Results};
 use super::settings::Settings;
-use super::{analysis, arms, compare, plan, rates, report, sets, verdicts, writers};
+use super::{analysis, arms, compare, lengths, plan, rates, report, sets, verdicts, writers};
 use crate::lists::sorted;
 
 /// The study with its settings resolved and its data read. No model has been asked yet.
@@ -92,7 +92,9 @@ impl naikan_kit::Study for Study {
 /// Paraphrases the premises, judges the writers, trains and tests each arm, and scores them.
 fn run(context: &Context<'_>) -> Result<Results> {
     let Context { lab, settings, data, models, .. } = context;
+    lengths::check_originals(context)?;
     let sets = sets::build(context)?;
+    lengths::check_expansions(context, &sets)?;
     let verdicts = if lab.is_shard() { Vec::new() } else { verdicts::prove(&sets, &data.test)? };
     let judged = writers::judge_each(context)?;
     let rates = rates::try_each(context)?;

@@ -134,7 +134,7 @@ impl<'a> Candidates<'a> {
         let question = self.question(triple);
         let others = shots.iter().filter(|shot| shot.child != triple.child);
         let asked = self.form.prompt(others.take(self.settings.shots), &question)?;
-        let answered = asked.clone().then(self.form.gap()).then_span(PARENT, &triple.parent);
+        let answered = asked.clone().then(self.form.gap()).then_value(PARENT, &triple.parent);
         let answered = model.encode(answered)?;
 
         let room = model.checkpoint().architecture().context();

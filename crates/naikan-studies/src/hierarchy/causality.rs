@@ -1,7 +1,7 @@
 //! The causal test: does an edit along two parents' vectors change the model's answer?
 
 use naikan_kit::Result;
-use naikan_model::{At, Edit, Prompt, Score, Site};
+use naikan_model::{At, Edit, Prompt, Score, Site, Text};
 
 use super::context::Context;
 use super::item::stack;
@@ -37,8 +37,13 @@ fn steer_batch(context: &Context<'_>, swaps: &[Swap<'_>], beta: Option<f64>) -> 
         let directions = stack(swaps.iter().map(|swap| &swap.direction));
         run = run.edit_each(every_layer, At::last_of(CHILD), Edit::add_scaled(&directions, beta));
     }
-    let answers = Vec::from_iter(swaps.iter().map(|swap| [&swap.truth, &swap.target]));
-    Ok(run.score(&answers)?.iter().map(|scores| target_wins(scores)).collect())
+    let tokenizer = context.model.tokenizer()?;
+    let mut answers = Vec::new();
+    for swap in swaps {
+        let tokens = |answer: &str| tokenizer.continuation_of(&swap.asked, Text::literal(answer));
+        answers.push(vec![tokens(&swap.truth)?, tokens(&swap.target)?]);
+    }
+    Ok(run.score_ids(&answers)?.iter().map(|scores| target_wins(scores)).collect())
 }
 
 /// An answer of several tokens scores its least probable one.

@@ -25,11 +25,17 @@ pub(super) fn domains(flags: &Flags, scope: Scope) -> Result<Vec<Domain>> {
     Ok(domains)
 }
 
+pub(super) fn read_tree(path: &Path, flags: &Flags) -> Result<Hierarchy> {
+    let kept_names = Vec::from_iter(flags.keep_name.iter().map(String::as_str));
+    Ok(Hierarchy::read_keeping(path, &kept_names)?)
+}
+
 fn read(flags: &Flags) -> Result<Vec<Domain>> {
     if let Some(path) = &flags.tree {
         let source = format!("the user's file {}", path.file_name().unwrap_or_default().display());
+        let tree = read_tree(path, flags)?;
         // A domain's name seeds its random choices, so it must not follow the file's.
-        return Ok(vec![Domain::new("tree", &Hierarchy::read(path)?).with_source(&source)]);
+        return Ok(vec![Domain::new("tree", &tree).with_source(&source)]);
     }
     let default = flags.study.preset.pick(None, Some(Path::new(AUTHORS)));
     match flags.study.data.as_deref().or(default) {

@@ -79,11 +79,12 @@ impl PromptForm {
         shots: impl Iterator<Item = &'a Question<'a>>,
         question: &Question<'_>,
     ) -> Result<Text> {
-        let mut context = self.preamble.clone();
+        let mut context = Text::from(&self.preamble);
         for shot in shots {
-            context +=
-                &[self.ask(shot)?.as_str(), self.gap(), shot.parent, self.separator].concat();
+            let asked = self.ask(shot)?.without_spans();
+            let answer = Text::literal(shot.parent);
+            context = context.then(asked).then(self.gap()).then(answer).then(self.separator);
         }
-        Ok(Text::from(context).then(self.ask(question)?))
+        Ok(context.then(self.ask(question)?))
     }
 }

@@ -53,6 +53,15 @@ pub struct Flags {
     /// Your own hierarchy: nested JSON, a table with a column per level, or a child,parent table
     #[arg(long, value_name = "FILE", conflicts_with = "data")]
     pub tree: Option<PathBuf>,
+    /// Marks in --tree that are names and not empty cells, such as NA,None
+    #[arg(
+        long,
+        value_name = "MARK",
+        value_delimiter = ',',
+        requires = "tree",
+        allow_hyphen_values = true
+    )]
+    pub keep_name: Vec<String>,
     /// Only read --tree and print its nodes per depth
     #[arg(long, requires = "tree")]
     pub check: bool,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use naikan_data::{Domain, Hierarchy};
+use naikan_data::Domain;
 use naikan_io::{Format, Progress};
 use naikan_kit::{Compared, Comparison, Files, Lab, Result, Runner, Shard, to_json};
 use naikan_report::{Report, Table};
@@ -179,7 +179,7 @@ pub fn command(flags: &Flags, scope: Scope) -> Result<String> {
     if flags.check
         && let Some(path) = &flags.tree
     {
-        let nodes = Hierarchy::read(path)?.nodes_per_depth();
+        let nodes = data::read_tree(path, flags)?.nodes_per_depth();
         return Ok(json!({"nodes_per_depth": nodes}).to_string());
     }
     Study::new(flags, scope)?.runner().command()

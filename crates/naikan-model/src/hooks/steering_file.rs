@@ -1,0 +1,134 @@
+//! Files of vectors to steer with.
+
+use std::path::{Path, PathBuf};
+
+use naikan_io::{Origin, TensorReader, warn};
+use tch::Tensor;
+
+use crate::{Checkpoint, Result, Site, Vectors};
+
+/// A probe's tensor of directions.
+const WEIGHTS: &str = "weights";
+
+/// Vectors from a safetensors file, each with its site and, if the file says, its model.
+#[derive(Clone)]
+pub struct SteeringFile {
+    path: PathBuf,
+    vectors: Vec<(Site, Vectors)>,
+    origin: Option<Origin>,
+    is_probe: bool,
+}
+
+impl SteeringFile {
+    /// Reads a saved probe, or a file whose tensors are named after their sites, as a
+    /// [`Dump`](crate::Dump)'s are. With a `site`, the file has one tensor of any name, one of that
+    /// site's name, or a probe's `weights`. Vectors that were taken at another site get a warning.
+    pub fn read(path: impl AsRef<Path>, site: Option<Site>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut file = TensorReader::open(path)?;
+        let is_probe = file.kind().is_some_and(|kind| kind.ends_with("probe"));
+        let site = if is_probe { Some(site_of_probe(&file, site)?) } else { site };
+
+        let mut vectors = Vec::new();
+        let mut origin = None;
+        for (site, name) in tensors_by_site(&file, site)? {
+            origin = Origin::of_tensor(&file, &name)?;
+            if let Some(Origin { site: taken_at, .. }) = &origin
+                && *taken_at != site.to_string()
+            {
+                warn(format!("{} is from {taken_at}, and is added at {site}", path.display()));
+            }
+            let array = file.read(&name)?;
+            let shape = Vec::from_iter(array.shape().iter().map(|&size| size as i64));
+            let tensor = Tensor::f_from_slice(array.values())?.f_view(shape.as_slice())?;
+            vectors.push((site, Vectors::from(&tensor)));
+        }
+        Ok(Self { path: path.into(), vectors, origin, is_probe })
+    }
+
+    /// Whether it is a probe. A probe's weights are far shorter than the activations that it reads.
+    pub fn is_probe(&self) -> bool {
+        self.is_probe
+    }
+
+    /// A probe that was fitted to another model than this one, called `name`, is an error. Other
+    /// vectors from another model get a warning. Models are compared by their
+    /// [revisions](Checkpoint::revision), or by name if the file has none.
+    pub fn check_model(&self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
+        let path = self.path.display();
+        let Some(Origin { model, revision, .. }) = &self.origin else {
+            if self.is_probe {
+                warn(format!("{path} does not say which model it is from, so that is not checked"));
+            }
+            return Ok(());
+        };
+        let is_same = match revision {
+            Some(revision) => *revision == checkpoint.revision()?,
+            None => model == name,
+        };
+        if is_same {
+            return Ok(());
+        }
+        let problem = if model == name {
+            format!("it is from another version of the model {name}")
+        } else {
+            format!("it is from the model {model}, and this one is {name}")
+        };
+        if self.is_probe && revision.is_some() {
+            return Err(refuse(&self.path, format!("{problem}; --transfer steers with it anyway")));
+        }
+        warn(format!("{path}: {problem}"));
+        Ok(())
+    }
+
+    /// Each site with its vectors.
+    pub fn into_vectors(self) -> Vec<(Site, Vectors)> {
+        self.vectors
+    }
+}
+
+fn refuse(path: &Path, problem: impl ToString) -> crate::Error {
+    naikan_io::Error::content(path, problem).into()
+}
+
+/// The site that was asked for, or else the probe's own.
+fn site_of_probe(file: &TensorReader, asked: Option<Site>) -> Result<Site> {
+    // Each row would be taken for one prompt's vector.
+    if let (_, &[classes @ (2..), _]) = file.describe(WEIGHTS)? {
+        let problem = format!("a probe with {classes} classes has no one direction to steer in");
+        return Err(refuse(file.path(), problem));
+    }
+    match (asked, Origin::of_tensor(file, WEIGHTS)?) {
+        (Some(site), _) => Ok(site),
+        (None, Some(origin)) => origin.site.parse(),
+        (None, None) => Err(refuse(file.path(), "it records no site, so say which site it is for")),
+    }
+}
+
+fn tensors_by_site(file: &TensorReader, site: Option<Site>) -> Result<Vec<(Site, String)>> {
+    let names = file.names();
+    if file.kind().as_deref() == Some("concepts") {
+        return Err(refuse(
+            file.path(),
+            "it holds concepts, which have no one direction to steer in",
+        ));
+    }
+    match (site, &names[..]) {
+        (_, []) => Err(refuse(file.path(), "it holds no tensor")),
+        (Some(site), [only]) => Ok(vec![(site, only.clone())]),
+        (Some(site), _) if names.iter().any(|name| name == WEIGHTS) => {
+            Ok(vec![(site, WEIGHTS.into())])
+        }
+        (Some(site), _) => Ok(vec![(site, site.to_string())]),
+        (None, _) => {
+            let with_site = |name: &String| match name.parse() {
+                Ok(site) => Ok((site, name.clone())),
+                Err(_) => Err(refuse(
+                    file.path(),
+                    format!("`{name}` is not a site's name, so say which site it is for"),
+                )),
+            };
+            names.iter().map(with_site).collect()
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Plain lines, tables and JSON.
+
+use std::path::Path;
+
+use naikan_io::{Header, Location, Row, parse_jsonl, parse_table_verbatim, warn};
+use serde_json::{Map, Value};
+
+use super::record::{self, SYSTEM, TEXT};
+use super::{Entry, Placed};
+
+type Entries = Result<Vec<Placed>, String>;
+
+pub(super) fn entries(
+    path: &Path,
+    text: &str,
+    column: Option<&str>,
+) -> naikan_io::Result<Vec<Placed>> {
+    let start: String = text.chars().filter(|c| !c.is_whitespace()).take(3).collect();
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_json = ["json", "jsonl", "ndjson"].contains(&&*extension)
+        || ["{\"", "[{\""].iter().any(|json| start.starts_with(json));
+    let entries = if start.is_empty() {
+        Ok(Vec::new())
+    } else if is_json {
+        from_json(parse_jsonl(path, text)?, column)
+    } else if column.is_some() || ["csv", "tsv"].contains(&&*extension) {
+        from_table(&parse_table_verbatim(path, text)?, column)
+    } else {
+        from_lines(text)
+    };
+    let entries = entries.map_err(|problem| naikan_io::Error::content(path, problem))?;
+    if entries.is_empty() {
+        return Err(naikan_io::Error::content(path, "it holds no prompt"));
+    }
+    Ok(entries)
+}
+
+fn from_lines(text: &str) -> Entries {
+    let mut lines: Vec<&str> = text.lines().collect();
+    while lines.pop_if(|line| line.trim().is_empty()).is_some() {}
+    if let Some(index) = lines.iter().position(|line| line.trim().is_empty()) {
+        return Err(format!(
+            "line {} is empty; remove it, or use JSONL for prompts of several lines",
+            index + 1
+        ));
+    }
+    let placed = |(number, line): (usize, &str)| Placed {
+        place: format!("line {number}"),
+        entry: Entry::Text { system: None, text: line.into() },
+    };
+    let entries = Vec::from_iter((1..).zip(lines).map(placed));
+    warn_of_padding(&entries);
+    Ok(entries)
+}
+
+fn warn_of_padding(entries: &[Placed]) {
+    let is_padded = |placed: &&Placed| matches!(&placed.entry, Entry::Text { text, .. } if text.as_str().trim() != text.as_str());
+    if let Some(Placed { place, .. }) = entries.iter().find(is_padded) {
+        warn(format!(
+            "{place} starts or ends with white space, which is kept and changes its tokens"
+        ));
+    }
+}
+
+fn from_json(values: Vec<(Location, Value)>, column: Option<&str>) -> Entries {
+    let placed = |(place, value): (Location, Value)| place_entry(place.to_string(), &value, column);
+    values.into_iter().map(placed).collect()
+}
+
+fn place_entry(place: String, value: &Value, column: Option<&str>) -> Result<Placed, String> {
+    match record::entry(value, column) {
+        Ok(entry) => Ok(Placed { place, entry }),
+        Err(problem) => Err(format!("{place}: {problem}")),
+    }
+}
+
+/// Each row is read as a record whose fields are its columns.
+fn from_table(rows: &[Row], column: Option<&str>) -> Entries {
+    let names = column.map_or(TEXT.into(), |name| vec![name]);
+    let header = Header::find(rows, &[&names]).ok_or_else(|| no_such_column(rows, column))?;
+    if column.is_none() && TEXT.iter().all(|name| header.column(&[name]).is_some()) {
+        return Err("it has both `prompt` and `text`; choose one with --column".into());
+    }
+    let mut fields = Vec::from_iter(header.row().cells.iter().map(|name| name.trim()));
+    let prompts = header.only_column(&names)?.unwrap_or(0);
+    if let Some(system) = header.only_column(&SYSTEM)? {
+        fields[system] = SYSTEM[0];
+    }
+
+    let mut entries = Vec::new();
+    for row in header.checked_rows()? {
+        let cells = row.cells.iter().map(|cell| Value::from(cell.as_str()));
+        let mut record = Map::from_iter(fields.iter().map(|&name| name.into()).zip(cells));
+        record.insert(fields[prompts].into(), row.cells[prompts].as_str().into());
+        let place = format!("row {}", row.line);
+        entries.push(place_entry(place, &record.into(), Some(fields[prompts]))?);
+    }
+    warn_of_padding(&entries);
+    Ok(entries)
+}
+
+fn no_such_column(rows: &[Row], column: Option<&str>) -> String {
+    let first_row = rows.iter().take(1).flat_map(|row| &row.cells);
+    let found = Vec::from_iter(first_row.take(12).map(|cell| format!("`{cell:.30}`"))).join(", ");
+    match column {
+        Some(name) => format!("it has no column `{name}`; its first row is {found}"),
+        None => format!("a table needs --column to name its prompts; its first row is {found}"),
+    }
+}

@@ -1,0 +1,68 @@
+//! Refuses a problem that is too long for the model before any training is spent.
+
+use naikan_data::entailment::{Folio, Label, Problem};
+use naikan_kit::{Error, Result};
+use naikan_model::Assistant;
+
+use super::context::Context;
+use super::expanded::Sets;
+use super::flags::Arm;
+use super::problems::origin;
+
+/// The problems as the data has them.
+pub(super) fn check_originals(context: &Context<'_>) -> Result<()> {
+    check(context, Vec::from_iter(&context.data.train), Vec::from_iter(&context.data.test))
+}
+
+/// Their expansions, which may be longer.
+pub(super) fn check_expansions(context: &Context<'_>, sets: &Sets) -> Result<()> {
+    let train = sets.train.values().flat_map(|set| &set.problems);
+    check(context, train.collect(), sets.distinct_tested(&[]))
+}
+
+fn check(context: &Context<'_>, train: Vec<&Problem>, test: Vec<&Problem>) -> Result<()> {
+    let Context { settings, data, .. } = context;
+    if settings.trains_an_arm() {
+        check_each(context, &train, &data.train, &[])?;
+    }
+    let shots =
+        if settings.arms.contains(&Arm::FewShot) { data.shots(settings) } else { Vec::new() };
+    check_each(context, &test, &data.test, &[])?;
+    if !shots.is_empty() {
+        check_each(context, &test, &data.test, &shots)?;
+    }
+    Ok(())
+}
+
+fn check_each(
+    context: &Context<'_>,
+    problems: &[&Problem],
+    originals: &[Problem],
+    shots: &[&Problem],
+) -> Result<()> {
+    let Some(model) = context.models.local_studied()? else { return Ok(()) };
+    let answers = Label::ALL.map(Label::name);
+    for problem in problems {
+        let turns = context.prompts.answer(problem, shots)?;
+        let fits =
+            Assistant::check_fits(model.checkpoint(), context.settings.plain, &turns, &answers);
+        // Any other fault is the template's or the tokenizer's, and not this problem's.
+        if let Err(naikan_model::Error::Request(too_long)) = &fits {
+            let place = place_of(context, problem, originals);
+            let after = if shots.is_empty() { "" } else { " after the solved ones of --shots" };
+            return Err(Error::Setting(format!("{place} is too long{after}: {too_long}")));
+        }
+        fits?;
+    }
+    Ok(())
+}
+
+/// With the file and the line of its original, if it is from a file.
+fn place_of(context: &Context<'_>, problem: &Problem, originals: &[Problem]) -> String {
+    let original = originals.iter().find(|original| original.id == origin(problem));
+    let in_file = context.data.folder.as_ref().zip(original);
+    match in_file.and_then(|(folder, original)| Folio::place_of(folder, original)) {
+        Some(place) => format!("{place}: the problem {}", problem.id),
+        None => format!("the problem {}", problem.id),
+    }
+}
