@@ -7,10 +7,13 @@ Needs `pip install torch==2.11.0 transformers trl`, and `cargo build --examples`
 """
 
 import argparse
+import gc
 import importlib.util
 import json
 import subprocess
 import tempfile
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,17 @@ CONVERSATIONS = [
     [("system", " Be brief. "), ("user", "Where is Lima?\n")],
     [("user", "1+1?"), ("assistant", "<think>\nSmall.\n</think>\n\n2"), ("user", 'And "2+2"?')],
 ]
+# What naikan's chat templates take for today.
+DATE = date(2024, 7, 26)
+
+
+@dataclass
+class Reference:
+    """What transformers gives for `TEXTS`."""
+
+    # For each site, a row for each token.
+    states: dict[str, torch.Tensor]
+    replies: list[list[int]]
 
 
 def naikan(example: str, model: str, rows: list[Any], *flags: str) -> list[str]:
@@ -40,7 +54,7 @@ def naikan(example: str, model: str, rows: list[Any], *flags: str) -> list[str]:
     return done.stdout.splitlines()
 
 
-def check_numbers(name: str, tokenizer: Any) -> bool:
+def run_transformers(name: str, tokenizer: Any) -> Reference:
     model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     expected: dict[str, list[torch.Tensor]] = {}
 
@@ -60,44 +74,71 @@ def check_numbers(name: str, tokenizer: Any) -> bool:
     for hook in hooks:
         hook.remove()
 
+    replies = []
+    for ids in encoded:
+        reply = model.generate(ids, max_new_tokens=64, do_sample=False)[0, ids.shape[1] :].tolist()
+        replies.append([token for token in reply if token != tokenizer.eos_token_id])
+    return Reference({site: torch.cat(parts) for site, parts in expected.items()}, replies)
+
+
+def check_numbers(name: str, tokenizer: Any) -> bool:
+    reference = run_transformers(name, tokenizer)
+    # Two copies of a large model may not fit in memory.
+    gc.collect()
+
+    worst = 0.0
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--sites", "resid_post,logits", "--positions", "all", "--out", f"{folder}/dump"]
         naikan("capture", name, TEXTS, *flags)
-        found, worst = load_file(f"{folder}/dump"), 0.0
-        for site, parts in expected.items():
+        found = load_file(f"{folder}/dump")
+        for site, rows in reference.states.items():
             # Token by token, since the first one's state dwarfs the others'.
-            rows = torch.cat(parts)
             errors = (found[site] - rows).abs().amax(1) / rows.abs().amax(1)
             worst = max(worst, float(errors.max()))
 
-    same = 0
-    for ids, line in zip(encoded, naikan("generate", name, TEXTS)):
-        reply = model.generate(ids, max_new_tokens=64, do_sample=False)[0, ids.shape[1] :].tolist()
-        same += json.loads(line)["ids"] == [i for i in reply if i != tokenizer.eos_token_id]
+    replies = [json.loads(line)["ids"] for line in naikan("generate", name, TEXTS)]
+    same = sum(ours == theirs for ours, theirs in zip(replies, reference.replies))
     print(f"{name}: worst relative error {worst:.1e}; {same} of {len(TEXTS)} greedy replies equal")
     return worst < 1e-4 and same == len(TEXTS)
+
+
+def compare_chats(name: str, tokenizer: Any, template: Path | None) -> list[bool]:
+    """Whether each conversation gives the same prompt. With no template it is the model's own."""
+    source = template.read_text() if template else tokenizer.chat_template
+    chats = [[{"role": role, "content": text} for role, text in chat] for chat in CONVERSATIONS]
+    equal = []
+    for thinking in [None, True, False] if "enable_thinking" in source else [None]:
+        flags = ["--max-tokens", "1"]
+        options: dict[str, Any] = {
+            "chat_template": source,
+            "date_string": DATE.strftime("%d %b %Y"),
+            "strftime_now": DATE.strftime,
+        }
+        if template:
+            flags += ["--chat-template", str(template)]
+        if thinking is not None:
+            flags += ["--thinking", str(thinking).lower()]
+            options["enable_thinking"] = thinking
+        lines = naikan("generate", name, [{"messages": chat} for chat in chats], *flags)
+        expected = tokenizer.apply_chat_template(
+            chats, tokenize=False, add_generation_prompt=True, **options
+        )
+        equal += [json.loads(line)["prompt"] == text for line, text in zip(lines, expected)]
+    return equal
 
 
 def check_templates(name: str, tokenizer: Any) -> bool:
     trl = importlib.util.find_spec("trl")
     if trl is None or trl.origin is None:
         raise SystemExit("error: trl is not installed")
-    chats = [[{"role": role, "content": text} for role, text in chat] for chat in CONVERSATIONS]
-    equal = []
+    own = compare_chats(name, tokenizer, None)
+    print(f"its own chat template: {sum(own)} of {len(own)} prompts equal")
+    official = []
     for template in TEMPLATES:
         path = Path(trl.origin).with_name("chat_templates") / f"{template}.jinja"
-        for thinking in [None, True, False] if template == "qwen3" else [None]:
-            flags = ["--chat-template", str(path), "--max-tokens", "1"]
-            options = {"chat_template": path.read_text(), "date_string": "26 Jul 2024"}
-            switch = {} if thinking is None else {"enable_thinking": thinking}
-            flags += ["--thinking", str(thinking).lower()] if switch else []
-            lines = naikan("generate", name, [{"messages": chat} for chat in chats], *flags)
-            expected = tokenizer.apply_chat_template(
-                chats, tokenize=False, add_generation_prompt=True, **options, **switch
-            )
-            equal += [json.loads(a)["prompt"] == b for a, b in zip(lines, expected)]
-    print(f"chat templates: {sum(equal)} of {len(equal)} prompts equal")
-    return all(equal)
+        official += compare_chats(name, tokenizer, path)
+    print(f"other chat templates: {sum(official)} of {len(official)} prompts equal")
+    return all(own + official)
 
 
 def main() -> None:

@@ -193,7 +193,7 @@ fn a_mark_of_a_gap_never_becomes_a_level() {
             true
         })
     };
-    let model = model("correct ~ flat + (1 | subject)");
+    let model = model("correct ~ flat + plausibility + (1 | subject)");
     assert_fails(model.fit(&with_marks(".", "#DIV/0!")), "\"#DIV/0!\", a spreadsheet's error");
     assert_fails(model.fit(&with_marks(".", "-")), "\".\"; write NA for a missing value");
     assert_fails(model.fit(&with_marks("lost", "lost")), "\"lost\" among numbers");
@@ -201,7 +201,7 @@ fn a_mark_of_a_gap_never_becomes_a_level() {
     let without_those_rows = trials(|row| !["i7", "i8"].contains(&row[2]));
     let [marked, dropped] =
         [with_marks("NA", "<NA>"), without_those_rows].map(|frame| model.fit(&frame).unwrap());
-    assert_eq!(marked.fixed[1].estimate, dropped.fixed[1].estimate);
+    assert_eq!(marked.fixed[1].value.estimate, dropped.fixed[1].value.estimate);
 }
 
 #[test]

@@ -23,13 +23,17 @@ pub(super) fn check_spellings(paths: &[Located]) -> Result<(), String> {
 }
 
 pub(super) fn list(tree: &Hierarchy) -> Vec<String> {
-    let (mut doubts, counts) = (Vec::new(), tree.nodes_per_depth());
-    for (depth, &count) in counts.iter().enumerate().skip(2) {
-        if tree.at(depth).map(|node| node.parent).collect::<HashSet<_>>().len() == count {
-            doubts.push(format!(
-                "no node at depth {depth} has a sibling; is that level a note or a translation?"
-            ));
-        }
+    let mut doubts = Vec::new();
+    let counts = tree.nodes_per_depth();
+    let has_no_siblings = |&depth: &usize| {
+        HashSet::<_>::from_iter(tree.at(depth).map(|node| node.parent)).len() == counts[depth]
+    };
+    if let Some(depth) = (2..counts.len()).find(has_no_siblings) {
+        doubts.push(format!(
+            "no node at depth {depth} has a sibling; is that level a note or a translation?"
+        ));
+    }
+    for depth in 2..counts.len() {
         let mut seen = HashSet::new();
         if let Some(name) = tree.names_at(depth).find(|name| !seen.insert(*name)) {
             doubts.push(format!(

@@ -144,7 +144,10 @@ fn from_edges(header: Header<'_>, blanks: &mut Blanks<'_>) -> Result<Vec<Located
                     names[start..].join(" > ")
                 ));
             } else if names.len() > MAX_DEPTH {
-                break;
+                return Err(format!(
+                    "row {}: the tree is deeper than {MAX_DEPTH} levels",
+                    row.line
+                ));
             }
             names.push(above.into());
         }

@@ -74,7 +74,7 @@ fn weights_load_from_pickles_and_from_fused_experts() {
 
 #[test]
 fn code_in_a_pickle_is_never_run() {
-    assert_fails(with_weights_of("llama", "trap").load(), "pytorch_model.bin");
+    assert_fails(with_weights_of("llama", "trap").load(), "is missing");
     assert!(!Path::new("pickle-was-run").exists());
     // Safetensors come first, so the pickle beside them is not even opened.
     assert_same_model(Copy::of("llama").with_files_of("folders/trap"), "llama");

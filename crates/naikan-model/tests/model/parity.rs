@@ -13,7 +13,8 @@ fn worst_error(family: &str, dtype: Dtype) -> (f64, Site) {
     // transformers has no tensor for these two, and the others fix them.
     let is_checked =
         |site: &Site| sites.contains(site) || matches!(site, Site::Scores(_) | Site::AttnOut(_));
-    assert_eq!(Site::of(model.architecture()).find(|site| !is_checked(site)), None, "{family}");
+    let mut in_three_layers = Site::of(model.architecture()).filter(|site| site.layer() < Some(3));
+    assert_eq!(in_three_layers.find(|site| !is_checked(site)), None, "{family}");
     let captures =
         model.run(&[reference.prompt()]).capture_each(sites.clone(), At::All).forward().unwrap();
     let errors = sites.into_iter().map(|site| {

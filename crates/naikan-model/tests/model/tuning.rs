@@ -250,6 +250,7 @@ fn an_adapter_in_a_folder_is_part_of_the_model_beside_its_base_or_alone() {
 #[test]
 fn a_batch_that_no_memory_could_hold_is_refused() {
     let mut model = Model::load(&fixture("llama"), &Default::default()).unwrap();
-    let huge = training().with_batch(1 << 40, 1);
-    assert_fails(huge.run(&mut model, &adapter("llama"), &examples()), "use a smaller batch");
+    let huge = training().with_batch(16_000_000, 1);
+    let long = Example::new(&Prompt::from_ids(vec![5; 380]).unwrap(), &[6]).unwrap();
+    assert_fails(huge.run(&mut model, &adapter("llama"), &[long]), "use a smaller batch");
 }

@@ -22,6 +22,9 @@ pub(super) fn check_expansions(context: &Context<'_>, sets: &Sets) -> Result<()>
 
 fn check(context: &Context<'_>, train: Vec<&Problem>, test: Vec<&Problem>) -> Result<()> {
     let Context { settings, data, .. } = context;
+    if settings.arms.is_empty() {
+        return Ok(());
+    }
     if settings.trains_an_arm() {
         check_each(context, &train, &data.train, &[])?;
     }

@@ -84,6 +84,12 @@ impl AddedTokens {
         for &(name, text) in class.default_tokens() {
             settings.entry(name).or_insert(text.into());
         }
+        // GPT-2's class says outright that it has no token to pad with.
+        if let Some(padding) = &pipeline.padding
+            && class != Class::Gpt2
+        {
+            settings.entry("pad_token").or_insert(padding.pad_token.as_str().into());
+        }
 
         let mut tokens = Self {
             numbered: BTreeMap::new(),

@@ -15,7 +15,8 @@ use crate::checkpoint::small_files::SmallFiles;
 use crate::text::tokenizer_error;
 use crate::{Error, Result};
 
-/// `tokenizer.json` without its padding and truncation, which would change prompts unseen.
+/// `tokenizer.json`. Its padding and truncation are never applied, since they would change prompts
+/// unseen.
 #[derive(Deserialize)]
 pub(super) struct Pipeline {
     pub(super) normalizer: Option<NormalizerWrapper>,
@@ -25,6 +26,7 @@ pub(super) struct Pipeline {
     pub(super) decoder: Option<DecoderWrapper>,
     #[serde(default)]
     pub(super) added_tokens: Vec<NumberedToken>,
+    pub(super) padding: Option<Padding>,
     /// Whether it is from `tokenizer.json`, and not from `vocab.json` and `merges.txt`.
     #[serde(skip)]
     pub(super) is_from_json: bool,
@@ -35,6 +37,11 @@ pub(super) struct NumberedToken {
     pub(super) id: u32,
     #[serde(flatten)]
     pub(super) token: AddedToken,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Padding {
+    pub(super) pad_token: String,
 }
 
 impl Pipeline {
@@ -56,6 +63,7 @@ impl Pipeline {
             post_processor: None,
             decoder: None,
             added_tokens: Vec::new(),
+            padding: None,
             is_from_json: false,
         }))
     }
