@@ -31,6 +31,7 @@ CONVERSATIONS = [
 ]
 # What naikan's chat templates take for today.
 DATE = date(2024, 7, 26)
+DTYPES = {"f32": torch.float32, "f64": torch.float64}
 
 
 @dataclass
@@ -54,8 +55,8 @@ def naikan(example: str, model: str, rows: list[Any], *flags: str) -> list[str]:
     return done.stdout.splitlines()
 
 
-def run_transformers(name: str, tokenizer: Any) -> Reference:
-    model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+def run_transformers(name: str, tokenizer: Any, dtype: str) -> Reference:
+    model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=DTYPES[dtype])
     expected: dict[str, list[torch.Tensor]] = {}
 
     def keep(site: str, output: Any) -> None:
@@ -81,25 +82,27 @@ def run_transformers(name: str, tokenizer: Any) -> Reference:
     return Reference({site: torch.cat(parts) for site, parts in expected.items()}, replies)
 
 
-def check_numbers(name: str, tokenizer: Any) -> bool:
-    reference = run_transformers(name, tokenizer)
+def check_numbers(name: str, tokenizer: Any, dtype: str) -> bool:
+    reference = run_transformers(name, tokenizer, dtype)
     # Two copies of a large model may not fit in memory.
     gc.collect()
 
-    worst = 0.0
+    errors = {}
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--sites", "resid_post,logits", "--positions", "all", "--out", f"{folder}/dump"]
-        naikan("capture", name, TEXTS, *flags)
+        naikan("capture", name, TEXTS, "--dtype", dtype, *flags)
         found = load_file(f"{folder}/dump")
         for site, rows in reference.states.items():
             # Token by token, since the first one's state dwarfs the others'.
-            errors = (found[site] - rows).abs().amax(1) / rows.abs().amax(1)
-            worst = max(worst, float(errors.max()))
+            errors[site] = float(((found[site] - rows).abs().amax(1) / rows.abs().amax(1)).max())
+    in_logits = errors.pop("logits")
+    in_layers = max(errors.values())
+    print(f"{name}: worst relative error {in_logits:.1e} in logits and {in_layers:.1e} in layers")
 
-    replies = [json.loads(line)["ids"] for line in naikan("generate", name, TEXTS)]
-    same = sum(ours == theirs for ours, theirs in zip(replies, reference.replies))
-    print(f"{name}: worst relative error {worst:.1e}; {same} of {len(TEXTS)} greedy replies equal")
-    return worst < 1e-4 and same == len(TEXTS)
+    lines = naikan("generate", name, TEXTS, "--dtype", dtype)
+    same = sum(json.loads(line)["ids"] == ids for line, ids in zip(lines, reference.replies))
+    print(f"greedy replies: {same} of {len(TEXTS)} equal")
+    return max(in_logits, in_layers) < 1e-4 and same == len(TEXTS)
 
 
 def compare_chats(name: str, tokenizer: Any, template: Path | None) -> list[bool]:
@@ -144,12 +147,17 @@ def check_templates(name: str, tokenizer: Any) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a hub id or a folder")
-    name = parser.parse_args().model
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    parser.add_argument(
+        "--dtype", choices=DTYPES, default="f32", help="f64 tells rounding from a fault"
+    )
+    args = parser.parse_args()
+    tokenizer = AutoTokenizer.from_pretrained(args.model)
     with torch.no_grad():
-        checks = [check_numbers, check_templates] if tokenizer.chat_template else [check_numbers]
-        if not all([check(name, tokenizer) for check in checks]):
-            raise SystemExit("error: naikan and transformers differ")
+        is_equal = check_numbers(args.model, tokenizer, args.dtype)
+    if tokenizer.chat_template:
+        is_equal &= check_templates(args.model, tokenizer)
+    if not is_equal:
+        raise SystemExit("error: naikan and transformers differ")
 
 
 if __name__ == "__main__":
