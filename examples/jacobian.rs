@@ -48,10 +48,12 @@ fn run(args: Args) -> Result<(), Box<dyn Error>> {
 
     let start = Instant::now();
     let prompts = [model.tokenizer()?.encode(text.then(" ").then_value("object", &args.object))?];
-    let derivative =
+    let mut derivative =
         Derivative::of([Site::ResidPost(args.layers.object)], At::predicting("object"))
-            .by(Site::ResidPost(args.layers.subject), At::last_of("subject"))
-            .with_path(if args.autograd { JacobianPath::Autograd } else { JacobianPath::Tuned });
+            .by(Site::ResidPost(args.layers.subject), At::last_of("subject"));
+    if args.autograd {
+        derivative = derivative.with_path(JacobianPath::Autograd);
+    }
     let jacobian =
         model.run(&prompts).jacobians(&derivative)?.next().ok_or("no result")??.remove(0);
 

@@ -10,6 +10,7 @@ import argparse
 import gc
 import importlib.util
 import json
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -108,6 +109,8 @@ def check_numbers(name: str, tokenizer: Any, dtype: str) -> bool:
 def compare_chats(name: str, tokenizer: Any, template: Path | None) -> list[bool]:
     """Whether each conversation gives the same prompt. With no template it is the model's own."""
     source = template.read_text() if template else tokenizer.chat_template
+    # transformers reads the clock, so the call is replaced by its result on `DATE`.
+    source = re.sub(r'strftime_now\("(.*?)"\)', lambda call: repr(DATE.strftime(call[1])), source)
     chats = [[{"role": role, "content": text} for role, text in chat] for chat in CONVERSATIONS]
     equal = []
     for thinking in [None, True, False] if "enable_thinking" in source else [None]:
@@ -115,7 +118,6 @@ def compare_chats(name: str, tokenizer: Any, template: Path | None) -> list[bool
         options: dict[str, Any] = {
             "chat_template": source,
             "date_string": DATE.strftime("%d %b %Y"),
-            "strftime_now": DATE.strftime,
         }
         if template:
             flags += ["--chat-template", str(template)]

@@ -1,7 +1,7 @@
 use naikan_model::Adapter;
 use serde_json::json;
 
-use crate::common::{Desk, files};
+use crate::common::{Desk, TINY, files};
 
 const SMALL: &str = "equivalence --model TINY --plain --items 6 --train-items 9 --shots 1";
 
@@ -120,4 +120,26 @@ fn a_problem_that_is_too_long_and_a_huge_batch_are_refused_before_any_training()
     desk.fails(line, "validation.jsonl: line 2");
     desk.fails(&format!("{SMALL} --batch 1000000 --out a"), "--batch is at most 4096");
     assert_eq!(files(&desk.path("cache")), [] as [std::path::PathBuf; 0]);
+}
+
+#[test]
+fn an_adapter_is_trained_again_if_its_tokens_change_and_the_first_is_still_found() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("model")).unwrap();
+    for file in files(TINY.as_ref()) {
+        std::fs::copy(&file, desk.path("model").join(file.file_name().unwrap())).unwrap();
+    }
+    let digest_and_log = |out: &str| {
+        let line = SMALL.replace("TINY", "./model");
+        let (_, err) = desk.run(&format!("{line} --arms fine-tuned --steps 2 --out {out}"));
+        (desk.json(&format!("{out}/results.json"))["fits"][0]["digest"].clone(), err)
+    };
+    let (first, _) = digest_and_log("a");
+    // The model's revision does not cover this file.
+    desk.write("model/added_tokens.json", r#"{"Facts": 291}"#);
+    assert_ne!(digest_and_log("b").0, first);
+
+    std::fs::remove_file(desk.path("model/added_tokens.json")).unwrap();
+    let (again, err) = digest_and_log("c");
+    assert!(again == first && err.contains(" 0 computed"), "{err}");
 }

@@ -30,6 +30,8 @@ fn glmm_reads_tables_as_r_pandas_and_spreadsheets_save_them() {
     desk.fails("glmm t.csv --formula right~task", "no header has a column `right`");
     desk.write("t.csv", clean.replacen("\ndual,", "\ndual, hard,", 1));
     desk.fails("glmm t.csv --formula correct~task", "has more cells than the header");
+    desk.write("t.csv", "My trials\n\ncorrect,x\n1,0\n0,1\n1,.\n");
+    desk.fails("glmm t.csv --formula correct~x", "row 6 has \".\"");
 }
 
 #[test]

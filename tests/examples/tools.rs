@@ -70,6 +70,19 @@ fn both_jacobian_paths_write_the_same_file() {
 }
 
 #[test]
+fn a_mixture_of_experts_takes_its_jacobian_by_autograd_and_says_so() {
+    let desk = Desk::new();
+    let fixtures = std::path::Path::new(TINY).parent().unwrap();
+    for file in ["mixtral/config.json", "mixtral/model.safetensors", "llama/tokenizer.json"] {
+        let name = file.split_once('/').unwrap().1;
+        std::fs::copy(fixtures.join(file), desk.path(name)).unwrap();
+    }
+    let (_, err) =
+        desk.run("jacobian --model . --subject Osaka --object Japan --layers 0:2 --out j");
+    assert!(err.contains("Jacobians are taken by autograd"), "{err}");
+}
+
+#[test]
 fn bad_input_gives_one_line_and_no_file() {
     let desk = Desk::new();
     desk.write("p.txt", "Lima");

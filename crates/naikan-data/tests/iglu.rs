@@ -114,11 +114,17 @@ fn dialogs_are_read_as_r_saves_them_or_refused_by_row() {
         let row_name = if number == 0 { String::new() } else { format!("\"{number}\" ") };
         format!("{row_name}{}\n", Vec::from_iter(line.split(',').map(cell)).join(" "))
     };
-    for form in [clean.lines().enumerate().map(from_r).collect(), clean.repeat(2)] {
+    for form in [
+        clean.lines().enumerate().map(from_r).collect(),
+        clean.repeat(2),
+        clean.replace("True,,Red", "True,NULL,Red"),
+    ] {
         assert_eq!(with_dialogs(form), from_folder(&files()));
     }
     for (old, new, words) in [
         ("Build", "Build, then stop", "row 3 has more cells"),
+        ("Colour?", "#NAME?", "row 5: `#NAME?` is a spreadsheet's error"),
+        ("1-c7,2", ",2", "row 5: the PartitionKey is missing"),
         ("False", "Maybe", "row 4: IsHITQualified is `Maybe`"),
     ] {
         let error = with_dialogs(clean.replace(old, new)).unwrap_err();

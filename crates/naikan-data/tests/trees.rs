@@ -111,6 +111,9 @@ fn a_row_that_is_no_data_is_refused_by_its_line() {
         (format!("Places,draft,May\n{table}"), "row 2: `continent > region > code` is a whole"),
         (format!("{table}Compiled by,our lab,in May\n"), "row 8: `Compiled by > our lab > in May`"),
         (format!("{table}Source:,atlas\nSource:,census\n"), "row 8: `Source: > atlas` looks like"),
+        (format!("{table}Note,from,atlas\nNote,under,CC BY\n"), "row 8: `Note > from > atlas`"),
+        (format!("{table},,AQ\n"), "row 8: the first level is empty"),
+        (r##"{"a": ["#REF!"], "b": ["c", "d"]}"##.into(), "`#REF!` is a spreadsheet's error"),
         (table.replace("EG", "Egypt, Arab Republic"), "row 4 has more cells"),
         ("child,parent\nowl,bird\nkoi, red,fish\n".into(), "row 3 has more cells"),
         (table.replace("EG", "#REF!"), "row 4: `#REF!` is a spreadsheet's error"),
@@ -118,6 +121,14 @@ fn a_row_that_is_no_data_is_refused_by_its_line() {
         let error = read(&content).unwrap_err();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn data_that_only_looks_like_a_footer_or_a_table_is_read() {
+    let with_colon = read(places_csv().replace("PL", "PL: Poland")).unwrap();
+    assert_eq!(with_colon.nodes_per_depth(), [1, 2, 4, 6]);
+    let kin = read(r#"{"parent": ["mother", "father"], "sibling": ["brother", "sister"]}"#);
+    assert_eq!(kin.unwrap().nodes_per_depth(), [1, 2, 4]);
 }
 
 #[test]

@@ -32,9 +32,21 @@ fn is_failed_formula(cell: &str) -> bool {
     cell.starts_with('#') && cell.ends_with('!') && !cell.contains(char::is_lowercase)
 }
 
-/// A number with a decimal point or a decimal comma.
+/// A number with a decimal point or a decimal comma, and a hyphen or a true minus sign.
 pub fn parse_number(cell: &str) -> Option<f64> {
-    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).parse().ok())
+    cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).replace('−', "-").parse().ok())
+}
+
+/// One spelling for all the ways to write a word or a number: `Owl` is `owl`, and `1.0` and `True`
+/// are `1`. A number stays as it is if it is so long that two ids could be the same `f64`.
+pub fn plain_spelling(cell: &str) -> String {
+    match (cell.parse::<f64>(), cell.to_lowercase().as_str()) {
+        // Adding zero turns −0 into 0.
+        (Ok(number), _) if number.abs() < 1e15 => (number + 0.0).to_string(),
+        (_, "false") => "0".into(),
+        (_, "true") => "1".into(),
+        (_, word) => word.into(),
+    }
 }
 
 /// The numbers of a column, whose cells come with their rows. It is an error if one is no finite
@@ -56,9 +68,12 @@ pub fn parse_numbers(cells: &[(usize, &str)]) -> Result<Vec<f64>, String> {
     }
 }
 
+fn is_zero(whole_part: &str) -> bool {
+    whole_part.trim_start_matches(['-', '−']) == "0"
+}
+
 fn commas_may_mark_thousands(cells: &[&str]) -> bool {
-    let is_grouped =
-        |&(whole, rest): &(&str, &str)| rest.len() == 3 && whole.trim_start_matches('-') != "0";
+    let is_grouped = |&(whole, rest): &(&str, &str)| rest.len() == 3 && !is_zero(whole);
     let with_commas = Vec::from_iter(cells.iter().filter_map(|cell| cell.split_once(',')));
     !with_commas.is_empty() && with_commas.iter().all(is_grouped)
 }
@@ -66,7 +81,7 @@ fn commas_may_mark_thousands(cells: &[&str]) -> bool {
 /// As when 987 stands beside 1.234.
 fn points_may_mark_thousands(cells: &[&str]) -> bool {
     let is_grouped =
-        |&(whole, rest): &(&str, &str)| rest.len() == 3 && whole.len() < 4 && whole != "0";
+        |&(whole, rest): &(&str, &str)| rest.len() == 3 && whole.len() < 4 && !is_zero(whole);
     let with_points = Vec::from_iter(cells.iter().filter_map(|cell| cell.split_once('.')));
     let plain = Vec::from_iter(cells.iter().filter(|cell| !cell.contains('.')));
     !with_points.is_empty()

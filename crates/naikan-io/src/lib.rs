@@ -31,7 +31,7 @@ pub use archive::visit_files;
 pub use array::Array;
 pub use atomic::{check_writable, write_atomic, write_json};
 pub use bundle::Bundle;
-pub use cells::{Gap, parse_number, parse_numbers};
+pub use cells::{Gap, parse_number, parse_numbers, plain_spelling};
 pub use digest::{sha256, sha256_file};
 #[cfg(feature = "download")]
 pub use download::fetch;

@@ -23,6 +23,7 @@ fn every_way_of_writing_a_table_gives_its_cells() {
         ("write.csv", "\"\",\"city\",\"size\"\n\"1\",\"Lima\",9\n\"2\",\"Oslo\",0.7\n"),
         ("Markdown", "| city | size |\n|:-----|-----:|\n| Lima | 9 |\n| Oslo | 0.7 |\n"),
         ("Markdown without edges", "city | size\n--- | ---\nLima | 9\nOslo | 0.7\n"),
+        ("joined files", "city,size\nLima,9\nCity,Size\nOslo,0.7\n"),
         ("a last separator", "city,size\nLima,9,\nOslo,0.7,\n"),
     ] {
         assert_eq!(records(text).unwrap(), [["Lima", "9"], ["Oslo", "0.7"]], "{how}");
@@ -48,6 +49,7 @@ fn a_row_with_more_cells_than_the_header_is_refused_by_its_line() {
         ("city,size\nLima,9\nWashington, DC,\nOslo,0.7\n", 3),
         ("city,size,\nLima,9,\nWashington, DC,0.7\n", 3),
         ("city,size\nLima, Peru,9\nOslo, Norway,0.7\n", 2),
+        ("city,size\n1,0,7\n2,1,5\n", 2),
         ("city size\n1 Lima 9\n2 New York 8\n", 3),
     ] {
         let problem = records(text).unwrap_err();
@@ -70,7 +72,8 @@ fn gaps_are_told_from_words() {
 
 #[test]
 fn numbers_may_have_decimal_commas_unless_those_could_mark_thousands() {
-    assert_eq!(parse_numbers(&[(1, "1,5"), (2, "-2"), (3, "1,250")]).unwrap(), [1.5, -2.0, 1.25]);
+    assert_eq!(parse_numbers(&[(1, "1,5"), (2, "−2"), (3, "1,250")]).unwrap(), [1.5, -2.0, 1.25]);
+    assert_eq!(parse_numbers(&[(1, "-0.125"), (2, "2")]).unwrap(), [-0.125, 2.0]);
     assert!(parse_numbers(&[(1, "1,250"), (2, "987")]).unwrap_err().contains("thousands"));
     assert!(parse_numbers(&[(1, "1"), (7, "12 kg")]).unwrap_err().contains("row 7"));
 }

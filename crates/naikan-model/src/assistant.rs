@@ -1,4 +1,7 @@
+use std::sync::Once;
+
 use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Usage};
+use naikan_io::warn;
 
 use crate::{
     At, ChatOptions, Checkpoint, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run,
@@ -11,6 +14,9 @@ const FRAME: &str = "frame";
 /// Each turn starts a line, and a blank one follows all but the user's.
 const PLAIN: &str = "{{ bos_token }}{% for turn in messages %}{{ turn.content ~ '\\n' }}\
                      {{ '\\n' if turn.role != 'user' }}{% endfor %}";
+
+/// A study sends thousands of messages, and its user needs to be told only once.
+static SAID_TEXT: Once = Once::new();
 
 /// A model as a [`Chat`], through its chat template and with its thinking mode off.
 #[derive(Debug, Clone, Copy)]
@@ -51,21 +57,31 @@ impl<'a> Assistant<'a> {
         Example::new(&prompt, &self.model.tokenizer()?.continuation(&prompt, answer)?)
     }
 
-    /// An error if a conversation and its longest answer do not fit the model's context. It needs
-    /// no weights. `plain` is as in [`with_plain_text`](Self::with_plain_text).
+    /// The prompt that a conversation becomes with no window, or an error if it is longer than the
+    /// model's context. It needs no weights. `plain` is as in
+    /// [`with_plain_text`](Self::with_plain_text).
+    pub fn encode(
+        checkpoint: &Checkpoint,
+        plain: bool,
+        conversation: &[naikan_chat::Message],
+    ) -> Result<Prompt> {
+        let (messages, begun) = messages_and_begun_reply(conversation);
+        let text = checkpoint.tokenizer()?.chat(&messages, &chat_options(plain))?;
+        checkpoint.encode_within_context(text.then(begun))
+    }
+
+    /// An error if a conversation, as [`encode`](Self::encode) gives it, and its longest answer do
+    /// not fit the model's context.
     pub fn check_fits(
         checkpoint: &Checkpoint,
         plain: bool,
         conversation: &[naikan_chat::Message],
         answers: &[&str],
     ) -> Result<()> {
-        let tokenizer = checkpoint.tokenizer()?;
-        let (messages, begun) = messages_and_begun_reply(conversation);
-        let text = tokenizer.chat(&messages, &chat_options(plain))?;
-        let prompt = checkpoint.encode_within_context(text.then(begun))?;
+        let prompt = Self::encode(checkpoint, plain, conversation)?;
         for answer in answers {
-            checkpoint
-                .check_room(prompt.ids().len() + tokenizer.continuation(&prompt, answer)?.len())?;
+            let answer = checkpoint.tokenizer()?.continuation(&prompt, answer)?;
+            checkpoint.check_room(prompt.ids().len() + answer.len())?;
         }
         Ok(())
     }
@@ -79,6 +95,11 @@ impl<'a> Assistant<'a> {
         }
         let tokenizer = self.model.tokenizer()?;
         let text = tokenizer.chat(&messages, &chat_options(self.plain))?;
+        if text.has_literals() {
+            SAID_TEXT.call_once(|| {
+                warn("a message spells one of the model's special tokens, which is read as text");
+            });
+        }
         let prompt = tokenizer.encode(text.then(begun))?;
         // The tokens before the message stay too: without its first token a model falls apart.
         match prompt.span("system") {

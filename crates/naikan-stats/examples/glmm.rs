@@ -49,7 +49,8 @@ fn read(file: &Path, response: &str) -> naikan_io::Result<Frame> {
     let add = |frame: Frame, (at, name): (usize, &String)| {
         frame.with_column(name, trials.iter().map(|row| &row.cells[at]))
     };
-    Ok(names.iter().enumerate().fold(Frame::default(), add))
+    let frame = Frame::default().with_row_numbers(trials.iter().map(|row| row.line));
+    Ok(names.iter().enumerate().fold(frame, add))
 }
 
 fn odds_ratios(fit: &Fit, factors: &str) -> naikan_stats::Result<Vec<(String, Value)>> {

@@ -198,6 +198,11 @@ fn a_mark_of_a_gap_never_becomes_a_level() {
     assert_fails(model.fit(&with_marks(".", "-")), "\".\"; write NA for a missing value");
     assert_fails(model.fit(&with_marks("lost", "lost")), "\"lost\" among numbers");
 
+    assert_fails(model.fit(&with_marks("True", "False")), "among numbers");
+    let grouped = MixedModel::new("correct ~ task + (1 | flat)").unwrap();
+    assert_fails(grouped.fit(&with_marks("None", "0")), "\"None\"; write NA");
+    assert_fails(grouped.fit(&with_marks("practice", "1.0")), "\"1\" is also spelt \"1.0\"");
+
     let without_those_rows = trials(|row| !["i7", "i8"].contains(&row[2]));
     let [marked, dropped] =
         [with_marks("NA", "<NA>"), without_those_rows].map(|frame| model.fit(&frame).unwrap());

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use naikan_io::{Gap, Header, Row};
+use naikan_io::{Gap, Header, Row, warn};
 
 /// Each session's turns with their steps, in order.
 pub(super) struct Dialogs(HashMap<String, Vec<(u32, String)>>);
@@ -18,6 +18,7 @@ impl Dialogs {
             "ClarifyingQuestion",
         ];
         let mut sessions = HashMap::<String, Vec<_>>::new();
+        let mut doubtful = Vec::new();
         for (line, [session, step, qualified, instruction, answer, question]) in
             Header::records(rows, names)?
         {
@@ -25,6 +26,18 @@ impl Dialogs {
                 .trim_end_matches(".0")
                 .parse()
                 .map_err(|_| format!("row {line}: `{step}` is not a step"))?;
+            if Gap::of(session).is_some() {
+                return Err(format!("row {line}: the PartitionKey is missing"));
+            }
+            for cell in [instruction, answer, question] {
+                match Gap::of(cell) {
+                    Some(Gap::Failed) => {
+                        return Err(format!("row {line}: `{cell}` is a spreadsheet's error"));
+                    }
+                    Some(Gap::Doubtful) => doubtful.push((line, cell)),
+                    _ => {}
+                }
+            }
             let [instruction, answer, question] =
                 [instruction, answer, question].map(unless_missing);
             let is_qualified = match unless_missing(qualified).to_lowercase().as_str() {
@@ -49,6 +62,10 @@ impl Dialogs {
                     .push((step, format!("<{speaker}> {}", lines.join("\n"))));
             }
         }
+        if let Some((line, cell)) = doubtful.first() {
+            let count = doubtful.len();
+            warn(format!("marks such as `{cell}` in row {line} are read as empty, {count} in all"));
+        }
         for turns in sessions.values_mut() {
             turns.sort_by_key(|&(step, _)| step);
             // Files that were joined may overlap.
@@ -72,7 +89,7 @@ impl Dialogs {
     }
 }
 
-/// R writes `NA` in the cells that it read as empty.
+/// R and databases write marks such as `NA` and `NULL` in the cells that they read as empty.
 fn unless_missing(cell: &str) -> &str {
-    if Gap::of(cell) == Some(Gap::Missing) { "" } else { cell }
+    if matches!(Gap::of(cell), Some(Gap::Missing | Gap::Doubtful)) { "" } else { cell }
 }

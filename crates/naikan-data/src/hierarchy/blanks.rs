@@ -1,6 +1,6 @@
 //! Cells such as `NA`, which programs write for an empty cell and which may also be names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use naikan_io::{Gap, warn};
 
@@ -73,6 +73,22 @@ impl<'a> Blanks<'a> {
             warn(format!("`{mark}` is read as a name in {places}; mend it if it marks a gap"));
         }
     }
+}
+
+/// For names in JSON, which has its own way to leave a value out, so that a mark is always a name.
+pub(super) fn check_names<'a>(
+    names: impl Iterator<Item = &'a String>,
+    kept_names: &[&str],
+) -> Result<(), String> {
+    let names = BTreeSet::from_iter(names.filter(|name| !kept_names.contains(&name.as_str())));
+    for name in names {
+        match Gap::of(name) {
+            Some(Gap::Failed) => return Err(format!("`{name}` is a spreadsheet's error")),
+            Some(_) => warn(format!("`{name}` is read as a name; mend it if it marks a gap")),
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 fn places(lines: &[usize]) -> String {

@@ -27,7 +27,7 @@ impl Domain {
             .with_source("bundled; facts from GeoNames (CC BY 4.0) and UN M49");
         let mut domains = vec![places.with_test_branches(&["Africa", "Asia"])?];
         for (name, text, test) in WRITTEN {
-            let tree = json::paths(text)
+            let tree = json::paths(text, &[])
                 .and_then(Hierarchy::from_paths)
                 .map_err(|e| Error::invalid(name, e))?;
             domains.push(

@@ -7,6 +7,7 @@ use std::fmt;
 use naikan_io::tidy;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::blanks::check_names;
 use super::{Located, MAX_DEPTH};
 
 /// A level takes up to two: an object and its list of children.
@@ -20,17 +21,16 @@ enum Json {
     Object(Vec<(String, Json)>),
 }
 
-pub(super) fn paths(text: &str) -> Result<Vec<Located>, String> {
+pub(super) fn paths(text: &str, kept_names: &[&str]) -> Result<Vec<Located>, String> {
     let json = parse(text).map_err(|error| format!("not a tree in JSON: {error}"))?;
     if is_table(&json) {
-        return Err(
-            "this is a table saved by columns or by index, as pandas' to_json does, and not \
-                    a nested tree; save it as CSV"
-                .into(),
-        );
+        let problem = "this is a table saved by columns or by index, as pandas' to_json does, and \
+                       not a nested tree; save it as CSV";
+        return Err(problem.into());
     }
     let mut paths = Vec::new();
     walk(&json, &[], &mut paths)?;
+    check_names(paths.iter().flat_map(|path| &path.names), kept_names)?;
     Ok(paths)
 }
 
@@ -56,8 +56,9 @@ fn is_table(json: &Json) -> bool {
         |other: &Column| other.index == first.index && other.cells.len() == first.cells.len();
     let repeats =
         |column: &Column| HashSet::<_>::from_iter(&column.cells).len() < column.cells.len();
+    let has_edges = has("parent") && ["child", "name", "node"].into_iter().any(has);
     let has_index = !first.index.is_empty() && columns.iter().any(Column::has_a_name);
-    columns.iter().all(is_even) && (has_index || has("parent") || columns.iter().any(repeats))
+    columns.iter().all(is_even) && (has_index || has_edges || columns.iter().any(repeats))
 }
 
 struct Column<'a> {

@@ -82,7 +82,7 @@ impl Hierarchy {
     fn read_quietly(path: &Path, kept_names: &[&str]) -> Result<Self> {
         let text = naikan_io::read_text(path)?;
         let paths = match text.trim_start().starts_with(['{', '[']) {
-            true => json::paths(&text),
+            true => json::paths(&text, kept_names),
             false => tables::paths(&naikan_io::parse_table(path, &text)?, kept_names),
         };
         paths.and_then(Self::from_paths).map_err(|problem| Error::invalid(path.display(), problem))

@@ -9,6 +9,8 @@ use super::Located;
 /// With this many rows, a name that starts them all is taken for the root and not for a branch.
 const ROWS_UNDER_A_ROOT: usize = 6;
 
+const FOOTER_WORDS: [&str; 5] = ["total", "note", "notes", "source", "sources"];
+
 /// Where such a row can stand.
 #[derive(PartialEq)]
 pub(super) enum Edges {
@@ -51,21 +53,22 @@ pub(super) fn refuse(paths: &[Located], edges: Edges) -> Result<(), String> {
     refuse_marked_footer(paths)
 }
 
-/// A last row such as `Source: …` or `n = 40`, in a table whose other names have no such marks.
+/// Last rows such as `Source: …` or `n = 40`, which start branches of their own in a table whose
+/// other names have no such marks.
 fn refuse_marked_footer(paths: &[Located]) -> Result<(), String> {
     let is_marked = |path: &Located| {
         let has_mark = |name: &String| name.contains([':', '=', '©']);
-        path.names.iter().any(has_mark) || path.names[0].eq_ignore_ascii_case("total")
+        path.names.iter().any(has_mark) || FOOTER_WORDS.contains(&&*path.names[0].to_lowercase())
     };
-    let body = paths.iter().take_while(|path| !is_marked(path)).count();
-    match &paths[body..] {
-        footer @ [first, ..] if footer.len() < body && footer.iter().all(is_marked) => {
-            Err(format!(
-                "{}`{}` looks like a footer; remove it, or if it is data, move it up",
-                first.prefix(),
-                first.names.join(" > ")
-            ))
-        }
-        _ => Ok(()),
+    let (body, footer) = paths.split_at(paths.iter().take_while(|path| !is_marked(path)).count());
+    let is_apart = |path: &Located| body.iter().all(|other| other.names[0] != path.names[0]);
+    let is_footer = footer.len() < body.len() && footer.iter().all(is_marked);
+    match footer.iter().find(|path| is_footer && is_apart(path)) {
+        Some(first) => Err(format!(
+            "{}`{}` looks like a footer; remove it, or if it is data, move it up",
+            first.prefix(),
+            first.names.join(" > ")
+        )),
+        None => Ok(()),
     }
 }

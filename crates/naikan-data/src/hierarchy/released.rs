@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use naikan_io::{read_json, tidy};
 use serde::Deserialize;
 
+use super::blanks::check_names;
 use crate::{Domain, Error, Hierarchy, PublicSet, Relation, Result, Triple};
 
 /// Which form of Sakata et al.'s release to read.
@@ -154,6 +155,7 @@ fn flat(path: &Path) -> Result<Domain> {
         }
         tree.insert(&names, 0.0);
     }
+    check_names(tree.nodes.iter().map(|node| &node.name), &[]).map_err(invalid)?;
     if tree.subtrees().len() < 2 {
         return Err(invalid("too few subtrees to split: it needs 2 different objects".into()));
     }

@@ -69,12 +69,29 @@ fn first_level(header: &Row, rows: &[&Row]) -> Result<usize> {
     Ok(first)
 }
 
+/// In a table that mostly writes its first level out again, an empty one is no merged cell.
+fn refuse_stray_gaps(rows: &[&Row], first: usize) -> Result<()> {
+    let is_repeat = |pair: &&[&Row]| {
+        !pair[1].cells[first].is_empty() && pair[1].cells[first] == pair[0].cells[first]
+    };
+    let repeats = rows.windows(2).filter(is_repeat).count();
+    let gaps = Vec::from_iter(rows.iter().filter(|row| row.cells[first].is_empty()));
+    match gaps.first() {
+        Some(row) if gaps.len() < repeats => Err(format!(
+            "row {}: the first level is empty, though other rows repeat theirs; fill it in",
+            row.line
+        )),
+        _ => Ok(()),
+    }
+}
+
 fn from_levels(header: Header<'_>, blanks: &mut Blanks<'_>) -> Result<Vec<Located>> {
     let rows = header.checked_rows()?;
     let header = header.row();
     let first = first_level(header, &rows)?;
     note(format!("Row {} names the levels: {}", header.line, header.cells[first..].join(" > ")));
 
+    refuse_stray_gaps(&rows, first)?;
     let mut paths: Vec<Located> = Vec::new();
     let mut parents = HashMap::new();
     for row in rows {

@@ -131,7 +131,7 @@ pub fn read_stimuli(folder: impl AsRef<Path>, sums: Sums) -> Result<BTreeMap<Str
         let mixed = Interleaved::parse(text, sums).ok_or_else(|| {
             invalid(format!("row {line}: words and sums of the kind {sums} do not alternate"))
         })?;
-        if stimuli.insert(id.to_owned(), mixed).is_some() {
+        if stimuli.insert(id.trim_end_matches(".0").to_owned(), mixed).is_some() {
             return Err(invalid(format!("row {line}: item {id} comes twice")));
         }
     }

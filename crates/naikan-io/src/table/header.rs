@@ -78,14 +78,23 @@ impl<'a> Header<'a> {
     /// [`checked_rows`](Self::checked_rows).
     pub fn rows(&self) -> impl Iterator<Item = &'a Row> + use<'a> {
         let header = self.row();
-        self.0.iter().filter(move |row| row.cells != header.cells)
+        let is_alike = |(cell, name): (&String, &String)| cell.eq_ignore_ascii_case(name);
+        self.0.iter().filter(move |row| !row.cells.iter().zip(&header.cells).all(is_alike))
     }
 
     /// [`rows`](Self::rows), or an error that names a row with more cells than the header. A
-    /// separator inside a text has then moved the cells after it to the wrong columns.
+    /// separator inside a text has then moved the cells after it to the wrong columns. In a table
+    /// of one column, a repeat of the header may be data, and is an error too.
     pub fn checked_rows(&self) -> Result<Vec<&'a Row>, String> {
         let header = self.row();
         let rows = Vec::from_iter(self.rows());
+        if header.cells.len() == 1 && rows.len() + 1 < self.0.len() {
+            return Err(format!(
+                "the header `{}` comes again further down; remove that row, or if it is data, \
+                 rename the column",
+                header.cells[0]
+            ));
+        }
         let named = header.cells.iter().rposition(|name| !is_blank(name)).map_or(0, |at| at + 1);
         // Some programs end every row but the header with a separator.
         let shortest = rows.iter().map(|row| row.written).min().unwrap_or(0);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::split::{Reading, split};
 use super::{Row, is_blank};
+use crate::note;
 
 /// A tie goes to the later one, since names often hold commas and seldom tabs.
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
@@ -19,6 +20,7 @@ pub(super) fn rows_of(text: &str) -> Result<Vec<Row>, String> {
     }
     drop_rules(&mut reading);
     if has_row_names(&reading, text) {
+        note("The header is one cell short, so the first column is taken for R's row names");
         let header = &mut reading.rows[0];
         header.cells.insert(0, String::new());
         header.written += 1;
@@ -84,12 +86,12 @@ fn has_row_names(reading: &Reading, text: &str) -> bool {
     let mut seen = HashSet::new();
     let are_distinct = rows.iter().all(|row| seen.insert(&row.cells[0]));
     let are_numbers = rows.iter().all(|row| row.cells[0].parse::<u64>().is_ok());
-    let are_quoted = text.lines().all(|line| line.starts_with('"') || is_blank(line));
-    // `29,15` under one name is a number with a decimal comma.
-    let may_be_decimals = reading.separator == ',' && header.written == 1;
-    let is_quoted_file = text.starts_with('"');
-    (are_numbers && is_quoted_file)
-        || (are_distinct && (are_quoted || (are_numbers && !may_be_decimals)))
+    let mut first_lines = text.lines().filter(|line| !is_blank(line)).take(2);
+    if first_lines.all(|line| line.starts_with('"')) {
+        return are_distinct || are_numbers;
+    }
+    // Between commas, the extra cell may as well come from a text or from a decimal comma.
+    are_distinct && are_numbers && [' ', '\t'].contains(&reading.separator)
 }
 
 /// Drops rows such as `|---|:--:|`, and with them the bars and the padding around Markdown's cells.

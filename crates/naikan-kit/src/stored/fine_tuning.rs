@@ -3,14 +3,16 @@
 use std::rc::Rc;
 
 use naikan_chat::Conversation;
-use naikan_io::{Bundle, Key};
-use naikan_model::{Adapter, Assistant, Decay, Lora, Model, Training};
+use naikan_io::{Bundle, Key, sha256, warn};
+use naikan_model::{Adapter, Assistant, Checkpoint, Decay, Lora, Model, Training};
 
 use super::weights::DigestedAdapter;
 use super::{ModelInfo, StoredModel};
 use crate::Result;
 
 const CHECKPOINT_STEPS: usize = 20;
+/// The note of a stored adapter that holds a digest of the tokens it was trained on.
+const TOKENS: &str = "tokens";
 
 /// One run of LoRA training on conversations and their answers. Alpha is twice the rank. The
 /// learning rate rises for the first tenth of the steps, and then falls in a line to zero.
@@ -90,6 +92,17 @@ impl FineTuning {
         if *nf4 { key.with("nf4", &true) } else { key }
     }
 
+    /// The key has the examples as text, and a change of tokenizer or template can leave it the same.
+    fn digest_of_tokens(&self, checkpoint: &Checkpoint) -> Result<String> {
+        let mut digests = String::new();
+        for (turns, answer) in &self.examples {
+            let prompt = Assistant::encode(checkpoint, self.plain, turns)?;
+            let answer = checkpoint.tokenizer()?.continuation(&prompt, answer)?;
+            digests += &sha256(serde_json::json!([prompt.ids(), answer]).to_string());
+        }
+        Ok(sha256(digests))
+    }
+
     fn run(&self, model: &mut Model, training: &Training) -> Result<Bundle> {
         let assistant = Assistant::new(model).with_plain_text(self.plain);
         let examples = self.examples.iter().map(|(turns, answer)| assistant.example(turns, answer));
@@ -133,17 +146,37 @@ impl StoredModel {
     pub fn fine_tune(&self, settings: &FineTuning) -> Result<FineTuned> {
         self.stop_a_dry_run()?;
         let key = settings.key(self);
-        let training =
-            settings.training().with_checkpoint_in(&self.store, &key, CHECKPOINT_STEPS)?;
-        let train = || self.weights.train(|model| settings.run(model, &training));
-        let bundle = self.store.get_or_compute(&key, train)?;
-        // There is none if the adapter came from the store.
-        std::fs::remove_file(self.store.unfinished(&key)?).ok();
+        let tokens = settings.digest_of_tokens(self.checkpoint())?;
+        let mut bundle = self.find_or_train(settings, &key, &tokens)?;
+        match bundle.optional_note::<String>(TOKENS)? {
+            Some(trained_on) if trained_on == tokens => {}
+            Some(_) => {
+                bundle = self.find_or_train(settings, &key.with(TOKENS, &tokens), &tokens)?
+            }
+            None => warn(
+                "a stored adapter has no record of its training tokens, which may have been cut \
+                 differently; another --store trains it again",
+            ),
+        }
 
         let adapter = Adapter::from_bundle(&bundle)?;
         let digest = adapter.digest();
         let adapter = Rc::new(DigestedAdapter { adapter, digest });
         Ok(FineTuned { adapter, losses: bundle.note("losses")? })
+    }
+
+    fn find_or_train(&self, settings: &FineTuning, key: &Key, tokens: &str) -> Result<Bundle> {
+        let training =
+            settings.training().with_checkpoint_in(&self.store, key, CHECKPOINT_STEPS)?;
+        let train = || -> Result<Bundle> {
+            let mut bundle = self.weights.train(|model| settings.run(model, &training))?;
+            bundle.insert_note(TOKENS, &tokens)?;
+            Ok(bundle)
+        };
+        let bundle = self.store.get_or_compute(key, train)?;
+        // There is none if the adapter came from the store.
+        std::fs::remove_file(self.store.unfinished(key)?).ok();
+        Ok(bundle)
     }
 
     /// The same model with this adapter on it, in place of any other.

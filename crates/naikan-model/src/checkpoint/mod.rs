@@ -24,7 +24,7 @@ use crate::tune::{ADAPTER_CONFIG, ADAPTER_WEIGHTS};
 use crate::{Adapter, Architecture, Error, Model, Placement, Prompt, Result, Text, Tokenizer};
 
 /// The files besides the weights that a folder's revision covers. Trained adapters are stored
-/// under the revision, so this list never changes; [`Checkpoint::settings_digest`] covers the rest.
+/// under the revision, so this list never changes.
 const FILES_IN_REVISION: [&str; 7] = [
     "config.json",
     "generation_config.json",
@@ -75,9 +75,10 @@ impl Checkpoint {
         let config: Value = read_json(model_files.source.required("config.json")?)?;
         let architecture = Architecture::from_value(&config)?;
         let generation = Value::Object(model_files.object("generation_config.json")?);
-        let mut tokenizer = tokenizer::read(&mut own_files, &config)?;
+        let mut tokenizer = tokenizer::read(&mut own_files, &config, None)?;
         if tokenizer.is_none() && base.is_some() {
-            tokenizer = tokenizer::read(&mut model_files, &config)?;
+            let own_template = tokenizer::lone_template(&mut own_files)?;
+            tokenizer = tokenizer::read(&mut model_files, &config, own_template)?;
         }
 
         let end_tokens = end_tokens(&config, &generation, tokenizer.as_ref());

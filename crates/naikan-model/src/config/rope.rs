@@ -145,7 +145,7 @@ impl<'a> Plain<'a> {
         };
         let mut first = pair_that_turns(self.parameters.positive("beta_fast")?.unwrap_or(32.0));
         let mut last = pair_that_turns(self.parameters.positive("beta_slow")?.unwrap_or(1.0));
-        if self.parameters.flag("truncate", true)? {
+        if self.parameters.flag("truncate", true)? && !self.parameters.is_null("truncate") {
             first = first.floor();
             last = last.ceil();
         }

@@ -111,11 +111,13 @@ impl Plan<'_> {
         // For each candidate token: the row of the logits that predict it, and its id.
         let mut wanted = Vec::new();
         // A prompt's candidates share its row, as long as longrope turns it alike for them.
-        let groups = prompts.iter().flat_map(|&prompt| {
-            let is_long = move |ids: &Vec<u32>| self.is_long_with(prompt, ids);
-            let groups = candidates[prompt].chunk_by(move |a, b| is_long(a) == is_long(b));
-            groups.map(move |group| (prompt, group))
-        });
+        let mut groups = Vec::new();
+        for &prompt in prompts {
+            let is_long = |ids: &[u32]| self.is_long_with(prompt, ids);
+            for group in candidates[prompt].chunk_by(|a, b| is_long(a) == is_long(b)) {
+                groups.push((prompt, group));
+            }
+        }
         for (prompt, group) in groups {
             let in_long_sequence = self.is_long_with(prompt, &group[0]);
             let mut row = self.rest(prompt, prefix);

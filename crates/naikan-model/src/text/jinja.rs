@@ -1,7 +1,7 @@
 //! minijinja, set up to behave as Python's Jinja does in transformers.
 
 use minijinja::value::{Kwargs, ValueKind};
-use minijinja::{Environment, ErrorKind, Value};
+use minijinja::{Environment, ErrorKind, State, Value};
 
 use crate::{Error, Result};
 
@@ -12,7 +12,7 @@ pub(super) fn render(source: &str, context: &serde_json::Value, today: Date) -> 
     let mut environment = Environment::new();
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_unknown_method_callback(python_method);
     environment.set_formatter(|out, _, value| Ok(out.write_str(&python_str(value))?));
     environment.add_function("raise_exception", |text: String| Err::<(), _>(invalid(text)));
     environment.add_function("strftime_now", move |format: &str| strftime(format, today));
@@ -58,8 +58,47 @@ fn python_str(value: &Value) -> String {
         ValueKind::None => "None".into(),
         ValueKind::Bool if value.is_true() => "True".into(),
         ValueKind::Bool => "False".into(),
+        ValueKind::Seq => {
+            let items = value.try_iter().into_iter().flatten();
+            format!("[{}]", Vec::from_iter(items.map(|item| python_repr(&item))).join(", "))
+        }
+        ValueKind::Map => {
+            let entry = |key: Value| {
+                let item = value.get_item(&key).unwrap_or_default();
+                format!("{}: {}", python_repr(&key), python_repr(&item))
+            };
+            let keys = value.try_iter().into_iter().flatten();
+            format!("{{{}}}", Vec::from_iter(keys.map(entry)).join(", "))
+        }
         _ => value.to_string(),
     }
+}
+
+/// As an item of a list or a dictionary is printed.
+fn python_repr(value: &Value) -> String {
+    let Some(text) = value.as_str() else { return python_str(value) };
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let escape = |c: char| match c {
+        '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
+        _ if c == quote => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    format!("{quote}{}{quote}", String::from_iter(text.chars().map(escape)))
+}
+
+/// minijinja's own `find` and `rfind` count bytes, where Python counts characters.
+fn python_method(
+    state: &State,
+    value: &Value,
+    method: &str,
+    arguments: &[Value],
+) -> std::result::Result<Value, minijinja::Error> {
+    let result =
+        minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments)?;
+    Ok(match (method, value.as_str(), result.as_usize()) {
+        ("find" | "rfind", Some(text), Some(byte)) => text[..byte].chars().count().into(),
+        _ => result,
+    })
 }
 
 /// To minijinja `none` is iterable, and a template that asks `tools is iterable` would then write

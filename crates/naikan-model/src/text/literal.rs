@@ -25,6 +25,16 @@ pub(super) struct Piece {
 }
 
 impl Piece {
+    /// Less the white space that a special token may swallow on either side.
+    fn trimmed(&self, text: &Text) -> Self {
+        let trim = |bytes: Range<usize>| {
+            let spelt = &text.string[bytes.clone()];
+            let start = bytes.end - spelt.trim_start().len();
+            start..start + spelt.trim().len()
+        };
+        Self { id: self.id, bytes: self.bytes.clone().map(trim) }
+    }
+
     pub(super) fn overlaps(&self, other: &Range<usize>) -> bool {
         self.bytes.as_ref().is_some_and(|own| own.start.max(other.start) < own.end.min(other.end))
     }
@@ -46,37 +56,54 @@ impl Encoder {
         Self { inner, special_ids, text_only: OnceLock::new() }
     }
 
-    /// The tokens of `text`. A stretch between two intended special tokens is encoded again if an
-    /// unintended one turned up in it.
+    /// The tokens of `text`.
     pub(super) fn pieces(&self, text: &Text) -> Result<Vec<Piece>> {
-        let first_try = pieces(&self.inner, text.as_str(), !text.has_special_tokens)?;
-        if !first_try.iter().any(|piece| self.is_unintended(piece, text)) {
-            return Ok(first_try);
+        let mut found = pieces(&self.inner, text.as_str(), !text.has_special_tokens)?;
+        if found.iter().any(|piece| self.is_unintended(piece, text)) {
+            found = self.without_unintended(found, text)?;
         }
-        let is_boundary = |piece: &Piece| {
-            piece.bytes.is_none()
-                || (self.special_ids.contains(&piece.id) && !self.is_unintended(piece, text))
+        for piece in found.iter_mut().filter(|piece| self.special_ids.contains(&piece.id)) {
+            *piece = piece.trimmed(text);
+        }
+        Ok(found)
+    }
+
+    /// A stretch between two intended special tokens is encoded again if an unintended one is in it.
+    fn without_unintended(&self, first_try: Vec<Piece>, text: &Text) -> Result<Vec<Piece>> {
+        let mend = |stretch: Vec<Piece>, bytes: Range<usize>| {
+            if stretch.iter().any(|piece| self.is_unintended(piece, text)) {
+                self.as_text(text.as_str(), bytes)
+            } else {
+                Ok(stretch)
+            }
         };
         let mut result = Vec::new();
+        let mut stretch = Vec::new();
         let mut start = 0;
-        for run in first_try.split_inclusive(is_boundary) {
-            let boundary = run.last().filter(|piece| is_boundary(piece));
-            let stretch = &run[..run.len() - usize::from(boundary.is_some())];
-            let boundary_bytes = boundary.and_then(|piece| piece.bytes.clone());
-            if stretch.iter().any(|piece| self.is_unintended(piece, text)) {
-                let end = boundary_bytes.as_ref().map_or(text.string.len(), |bytes| bytes.start);
-                result.extend(self.as_text(text.as_str(), start..end)?);
-            } else {
-                result.extend_from_slice(stretch);
-            }
-            result.extend(boundary.cloned());
-            start = boundary_bytes.map_or(start, |bytes| bytes.end);
+        for piece in first_try {
+            let is_intended =
+                self.special_ids.contains(&piece.id) && !self.is_unintended(&piece, text);
+            let boundary = match &piece.bytes {
+                Some(bytes) if is_intended => bytes.clone(),
+                Some(_) => {
+                    stretch.push(piece);
+                    continue;
+                }
+                // The tokenizer's frame, before the text or after it.
+                None if stretch.is_empty() => start..start,
+                None => text.string.len()..text.string.len(),
+            };
+            result.extend(mend(std::mem::take(&mut stretch), start..boundary.start)?);
+            result.push(piece);
+            start = boundary.end;
         }
+        result.extend(mend(stretch, start..text.string.len())?);
         Ok(result)
     }
 
     fn is_unintended(&self, piece: &Piece, text: &Text) -> bool {
-        self.special_ids.contains(&piece.id) && text.literals.iter().any(|at| piece.overlaps(at))
+        self.special_ids.contains(&piece.id)
+            && text.literals.iter().any(|literal| piece.trimmed(text).overlaps(literal))
     }
 
     /// The tokens of a stretch of `text`, with no special ones among them.

@@ -66,6 +66,11 @@ impl Text {
         text
     }
 
+    /// From a chat template it has some only where a value spells a special token.
+    pub(crate) fn has_literals(&self) -> bool {
+        !self.literals.is_empty()
+    }
+
     pub(super) fn make_literal(&mut self) {
         let whole = 0..self.string.len();
         self.literals = vec![whole];

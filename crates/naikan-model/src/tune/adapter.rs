@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use naikan_io::{Array, Bundle, Dtype, Format, TensorWriter, read_json, sha256, write_json};
 use serde_json::{Value, json};
 
+use super::targets::key_that_leaves_out;
 use crate::Result;
 use crate::checkpoint::TensorFile;
 
@@ -126,6 +127,11 @@ impl Adapter {
         }
         if factors.is_empty() {
             return Err(naikan_io::Error::content(file.path(), "it has no tensors").into());
+        }
+        for module in factors.keys() {
+            if let Some(key) = key_that_leaves_out(&config, module) {
+                return refuse(format!("{key} leaves out `{module}`, for which there are weights"));
+            }
         }
         let (stabilised, transposed) =
             (config["use_rslora"] == true, config["fan_in_fan_out"] == true);

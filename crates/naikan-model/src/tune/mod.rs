@@ -5,6 +5,7 @@ mod adapter;
 mod attach;
 mod memory;
 mod resume;
+mod targets;
 mod training;
 
 pub use adapter::Adapter;

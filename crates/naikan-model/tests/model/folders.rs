@@ -20,7 +20,7 @@ struct ChangedConfig {
 #[test]
 fn a_changed_config_gives_the_logits_of_transformers() {
     let cases: Vec<ChangedConfig> = naikan_io::read_json(fixture("folders/configs.json")).unwrap();
-    assert_eq!(cases.len(), 18);
+    assert_eq!(cases.len(), 20);
     for ChangedConfig { family, changes, first_logits } in cases {
         let model = Copy::of(&family).set("config.json", changes.clone()).load().unwrap();
         let found = reference_logits(&model, &family).get(-1).narrow(0, 0, 24);

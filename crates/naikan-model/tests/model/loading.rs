@@ -78,6 +78,9 @@ fn a_setting_that_changes_the_maths_is_named() {
         json!({"num_hidden_layers": 2}),
         "`model.layers.2.input_layernorm.weight`, for which its config has no place",
     );
+    let of_family = |family, changes| Copy::of(family).set("config.json", changes).load();
+    assert_fails(of_family("gpt2", json!({"is_causal": false})), "`is_causal`");
+    assert_fails(of_family("gpt_neox", json!({"head_dim": 16})), "`head_dim`");
     refused(json!({"num_hidden_layers": 4}), "layers.3.self_attn.q_proj.weight` is missing");
 }
 

@@ -27,6 +27,8 @@ fn every_form_of_file_gives_the_same_prompts() {
         ("a.jsonl", "\"Lima is\"\n\n{\"text\": \"{x} 中文\", \"label\": 1}\n"),
         ("a.txt", "{\"prompt\": \"Lima is\"}\n{\"prompt\": \"{x} 中文\"}"),
         ("a.csv", "id,Prompt\n1,Lima is\n2,\"{x} 中文\"\n"),
+        ("a.csv", "system,prompt\nNA,Lima is\n,{x} 中文\n"),
+        ("a.md", "| n | prompt |\n|---|---|\n| 1 | Lima is |\n| 2 | {x} 中文 |\n"),
         ("a.tsv", "text\tlabel\nLima is\t0\n{x} 中文\t1\n"),
         ("a.json", "[\n \"Lima is\",\n {\"prompt\": \"{x} 中文\"}\n]"),
     ] {
@@ -61,6 +63,14 @@ fn a_bad_file_names_its_line() {
         ("a.csv", "question\na", "a table needs --column"),
         ("a.csv", "id,prompt\n1,a\n2,b, c\n", "row 3 has more cells"),
         ("a.csv", "id,prompt\n1,a\n2,\n", "row 3: the prompt is empty"),
+        ("a.csv", "id,prompt\n1,In Peru, a\n2,In Japan, b\n", "row 2 has more cells"),
+        ("a.csv", "prompt\n\"a\nb\"\n\"\"\nc\n", "row 4: the prompt is empty"),
+        ("a.csv", "text\nword\ntext\n", "the header `text` comes again"),
+        ("a.csv", "id,prompt\n1,#REF!\n", "row 2: `#REF!` is a spreadsheet's error"),
+        ("a.csv", "City,prompt\nLima,{city} is\n", "`City` seems meant"),
+        ("a.jsonl", r#"{"prompt": "a", "tools": [1]}"#, "`tools`"),
+        ("a.jsonl", r#"{"system": "{c}", "prompt": "{c}", "spans": {"c": "a"}}"#, "does not fill"),
+        ("a.jsonl", r#"{"messages": [{"role": "user", "content": "{c}"}], "span": {}}"#, "`span`"),
         ("a.csv", "prompt,text\na,b\n", "choose one with --column"),
         ("a.jsonl", r#"{"prompt": "a", "text": "b"}"#, "choose one with --column"),
         ("a.jsonl", r#"{"system": "a", "prompt": "b"}"#, "give --chat"),
@@ -108,6 +118,7 @@ fn a_system_message_and_content_parts_reach_the_model() {
     for (name, content) in [
         ("a.jsonl", r#"{"system": "Be brief", "prompt": "Where is Lima"}"#.to_owned()),
         ("a.jsonl", format!(r#"{{"system": "Be brief", "messages": {turns}}}"#)),
+        ("a.jsonl", r#"{"systemPrompt": "Be brief", "text": "Where is Lima"}"#.to_owned()),
         ("a.csv", "System,prompt\nBe brief,Where is Lima\n".to_owned()),
     ] {
         assert_eq!(read(name, &content, true).unwrap(), expected, "{content}");

@@ -57,7 +57,7 @@ fn folder_of(case: &Case) -> Copy {
 #[test]
 fn every_set_of_files_gives_the_tokens_of_transformers() {
     let cases = cases();
-    assert_eq!(cases.tokens.len(), 33);
+    assert_eq!(cases.tokens.len(), 35);
     for case in &cases.tokens {
         let checkpoint = folder_of(case).open().unwrap();
         let tokenizer = checkpoint.tokenizer().unwrap();
@@ -69,7 +69,7 @@ fn every_set_of_files_gives_the_tokens_of_transformers() {
 #[test]
 fn a_chat_template_sees_what_it_sees_in_transformers() {
     let cases = cases();
-    assert_eq!(cases.chats.len(), 7);
+    assert_eq!(cases.chats.len(), 9);
     let messages = [Message::user(cases.question.as_str())];
     for case in &cases.chats {
         let checkpoint = folder_of(case).open().unwrap();
@@ -81,7 +81,6 @@ fn a_chat_template_sees_what_it_sees_in_transformers() {
 #[test]
 fn a_setting_that_would_change_the_tokens_is_named() {
     for (settings, words) in [
-        (json!({"tokenizer_class": "T5Tokenizer"}), "the class `T5Tokenizer`"),
         (json!({"gguf_file": "a.gguf"}), "`gguf_file`"),
         (json!({"pad_token": 5}), "`pad_token` holds 5"),
     ] {

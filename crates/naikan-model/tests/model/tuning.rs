@@ -207,6 +207,13 @@ fn what_does_not_fit_is_refused() {
         (json!({"use_dora": true}), "use_dora is true"),
         (json!({"init_lora_weights": "pissa"}), "only plain LoRA"),
         (json!({"rank_pattern": {"q_proj": 4}}), "rank_pattern"),
+        (json!({"target_modules": ["q_proj"]}), "target_modules leaves out"),
+        (
+            json!({"target_modules": r"(?!.*v_proj).*_proj"}),
+            "leaves out `model.layers.0.self_attn.v",
+        ),
+        (json!({"exclude_modules": ["q_proj"]}), "exclude_modules leaves out"),
+        (json!({"layers_to_transform": [0, 2]}), "leaves out `model.layers.1."),
         (json!({"r": 3}), "does not have the config's rank"),
     ] {
         assert_fails(
@@ -242,6 +249,12 @@ fn an_adapter_in_a_folder_is_part_of_the_model_beside_its_base_or_alone() {
         assert!(model.tokenizer().is_ok());
         assert_ne!(folder.open().unwrap().revision().unwrap(), plain_revision);
     }
+    let with_template = naming(json!(base));
+    std::fs::write(with_template.path().join("chat_template.jinja"), "its own").unwrap();
+    let turns = [naikan_model::Message::user("Hi")];
+    let text = with_template.open().unwrap().tokenizer().unwrap().chat(&turns, &Default::default());
+    assert_eq!(text.unwrap().as_str(), "its own");
+
     assert_fails(naming(json!(null)).load(), "no `base_model_name_or_path`");
     assert_fails(naming(json!("./moved")).load(), "base model cannot be opened");
 }

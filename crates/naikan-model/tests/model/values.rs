@@ -61,3 +61,31 @@ fn a_value_stays_text_in_a_chat_and_in_a_continuation() {
     assert_eq!(count(&as_text, END), 0);
     assert_eq!(tokenizer.decode(&as_text).unwrap(), "</s>");
 }
+
+/// The `mistral` tokenizer with these flags on `<end>`, whose id is 3.
+fn with_end_token(flags: serde_json::Value) -> Copy {
+    let mut token = flags;
+    token["content"] = "<end>".into();
+    let settings = serde_json::json!({
+        "added_tokens_decoder": {"3": token},
+        "extra_special_tokens": ["<end>"],
+    });
+    Copy::of("mistral").set("tokenizer_config.json", settings)
+}
+
+#[test]
+fn a_special_token_that_swallows_the_spaces_of_a_value_stays_a_token() {
+    let flags = serde_json::json!({"special": true, "lstrip": true, "rstrip": true});
+    let model = with_end_token(flags).load().unwrap();
+    let prompt = model.prompt("{a}<end>{b}", &[("a", "Lima "), ("b", " Peru")]).unwrap();
+    assert_eq!(prompt.ids(), model.prompt("Lima <end> Peru", &[]).unwrap().ids());
+    assert_eq!(prompt.ids()[prompt.span("a").unwrap().end], 3);
+    assert_eq!(prompt.ids()[prompt.span("b").unwrap().start - 1], 3);
+}
+
+#[test]
+fn a_token_is_special_if_any_file_says_so() {
+    let model = with_end_token(serde_json::json!({"special": false})).load().unwrap();
+    let prompt = model.prompt("{s}<end>", &[("s", "a<end>b")]).unwrap();
+    assert_eq!(count(prompt.ids(), 3), 1);
+}

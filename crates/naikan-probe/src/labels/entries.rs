@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use naikan_io::{
-    Header, Location, Row, is_npy, parse_jsonl, parse_table, read_npy_column, read_text, tidy,
+    Header, Location, Row, is_npy, note, parse_jsonl, parse_table, read_npy_column, read_text, tidy,
 };
 use serde_json::Value;
 
@@ -101,6 +101,10 @@ fn from_table(rows: &[Row], columns: Columns<'_>) -> Result<Vec<Entry>, Problem>
 fn from_columns(header: Header<'_>, columns: Columns<'_>) -> Result<Vec<Entry>, Problem> {
     let label = header.only_column(&columns.label_names())?.unwrap_or(0);
     let group = header.only_column(&columns.group_names())?;
+    let name = &header.row().cells[label];
+    if columns.label.is_none() && !name.eq_ignore_ascii_case(LABEL[0]) {
+        note(format!("The labels are the column `{name}`; --label chooses another"));
+    }
     let entry = |row: &Row| Entry {
         place: format!("row {}", row.line),
         label: row.cells[label].clone(),

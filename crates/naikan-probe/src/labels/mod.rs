@@ -7,7 +7,7 @@ use std::path::Path;
 
 use entries::{Columns, Entry};
 use faer::{Mat, MatRef};
-use naikan_io::{Gap, note, parse_number, parse_numbers, read_array, warn};
+use naikan_io::{Gap, note, parse_number, parse_numbers, plain_spelling, read_array, warn};
 use naikan_stats::group_indices;
 
 use crate::{Error, Result};
@@ -94,23 +94,9 @@ fn are_measurements(numbers: &[f64]) -> bool {
     }
 }
 
-/// The number that a cell is, unless it is so long that two ids could be the same `f64`.
-fn exact_number(cell: &str) -> Option<f64> {
-    let number: f64 = cell.parse().ok()?;
-    // Adding zero turns −0 into 0.
-    if number.abs() < 1e15 { Some(number + 0.0) } else { None }
-}
-
 fn shortest(label: &str) -> String {
-    match exact_number(label) {
-        Some(number) if number.fract() == 0.0 => number.to_string(),
-        _ => label.into(),
-    }
-}
-
-/// The same for all the ways to spell one word or one number.
-fn meaning(cell: &str) -> String {
-    exact_number(cell).map_or_else(|| cell.to_lowercase(), |number| number.to_string())
+    let is_whole = label.parse::<f64>().is_ok_and(|number| number.fract() == 0.0);
+    if is_whole { plain_spelling(label) } else { label.into() }
 }
 
 fn is_missing(cell: &str) -> bool {
@@ -144,7 +130,7 @@ fn refuse_gaps(entries: &[Entry]) -> std::result::Result<(), Problem> {
 fn check_classes(entries: &[Entry], labels: &[String]) -> std::result::Result<(), Problem> {
     let mut spellings = HashMap::new();
     for (Entry { place, .. }, label) in entries.iter().zip(labels) {
-        let first = *spellings.entry(meaning(label)).or_insert(label);
+        let first = *spellings.entry(plain_spelling(label)).or_insert(label);
         if first != label {
             return Err(format!("{place}: `{label}` is also spelt `{first}`; use one spelling"));
         }
@@ -168,7 +154,7 @@ fn groups(entries: &[Entry]) -> std::result::Result<Option<Vec<String>>, Problem
         if is_missing(group) {
             return Err(format!("{place}: the group is missing"));
         }
-        let first = *spellings.entry(meaning(group)).or_insert(group);
+        let first = *spellings.entry(plain_spelling(group)).or_insert(group);
         if first != group && !has_told {
             note(format!(
                 "The groups `{first}` and `{group}` count as one, and so do any like them"

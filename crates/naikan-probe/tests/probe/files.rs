@@ -27,6 +27,7 @@ fn labels_are_read_as_people_save_them() {
     assert_fails(labels("label,group\nx,a\nNA,b"), "row 3: the label is missing");
     assert_fails(labels("label,group\nx,a\ny,"), "row 3: the group is missing");
     assert_fails(labels("yes\nno\nYes"), "row 3: `Yes` is also spelt `yes`");
+    assert_fails(labels("0\n1\nTrue"), "row 3: `True` is also spelt `1`");
     assert_fails(labels("0,1\n1,0"), "needs a header");
 }
 

@@ -113,7 +113,10 @@ impl Design {
 
         let mut groupings = Vec::new();
         for names in &formula.groups {
-            names.iter().try_for_each(|name| columns[name.as_str()].spellings().map(drop))?;
+            for column in names.iter().map(|name| &columns[name.as_str()]) {
+                column.refuse_gaps("")?;
+                column.spellings()?;
+            }
             let mut index = HashMap::new();
             let group = |row: usize| {
                 let key: Vec<_> =

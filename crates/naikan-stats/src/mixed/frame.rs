@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use naikan_io::{Gap, parse_number as number, parse_numbers};
+use naikan_io::{Gap, parse_number as number, parse_numbers, plain_spelling, warn};
 
 use crate::{Error, Result};
 
@@ -19,12 +19,13 @@ const ANSWERS: [[&str; 2]; 5] =
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     columns: Vec<(String, Vec<String>)>,
+    row_numbers: Vec<usize>,
 }
 
 /// The complete rows of one column.
 pub(super) struct Column<'a> {
     name: &'a str,
-    /// With their rows, counted from 1.
+    /// With the numbers of their rows.
     pub(super) cells: Vec<(usize, &'a str)>,
 }
 
@@ -37,6 +38,16 @@ impl Frame {
     ) -> Self {
         self.columns.push((name.into(), cells.into_iter().map(|cell| cell.to_string()).collect()));
         self
+    }
+
+    /// Sets the numbers by which messages name the rows, such as their lines in a file. Otherwise
+    /// they are counted from 1.
+    pub fn with_row_numbers(self, numbers: impl IntoIterator<Item = usize>) -> Self {
+        Self { row_numbers: numbers.into_iter().collect(), ..self }
+    }
+
+    fn number_of(&self, row: usize) -> usize {
+        self.row_numbers.get(row).copied().unwrap_or(row + 1)
     }
 
     fn column(&self, name: &str) -> Result<&[String]> {
@@ -75,7 +86,10 @@ impl Frame {
                 name,
                 Column {
                     name,
-                    cells: rows.iter().map(|&row| (row + 1, cells[row].trim())).collect(),
+                    cells: rows
+                        .iter()
+                        .map(|&row| (self.number_of(row), cells[row].trim()))
+                        .collect(),
                 },
             )
         };
@@ -120,15 +134,7 @@ impl Column<'_> {
         };
 
         let name = self.name;
-        let is_gap = |(_, cell): &&(usize, &str)| {
-            Gap::of(cell).is_some() && !(numeric.is_empty() && COMMON_LEVELS.contains(cell))
-        };
-        if let Some((row, cell)) = words.iter().find(is_gap) {
-            return self.error(format!(
-                "row {row} has \"{cell}\"; write NA for a missing value, or factor({name}) if \
-                 it is a level"
-            ));
-        }
+        self.refuse_gaps(&format!(", or factor({name}) if it is a level"))?;
         let distinct = |cells: &[(usize, &str)]| {
             BTreeSet::from_iter(cells.iter().map(|&(_, cell)| cell)).len()
         };
@@ -140,6 +146,22 @@ impl Column<'_> {
             ));
         }
         Ok(None)
+    }
+
+    /// A mark that is a common level among words gets only a warning there.
+    pub(super) fn refuse_gaps(&self, other_advice: &str) -> Result<()> {
+        self.refuse_failed_formulas()?;
+        let has_numbers = self.cells.iter().any(|(_, cell)| number(cell).is_some());
+        let may_be_a_level = |cell: &str| !has_numbers && COMMON_LEVELS.contains(&cell);
+        let gaps = Vec::from_iter(self.cells.iter().filter(|(_, cell)| Gap::of(cell).is_some()));
+        if let Some((row, cell)) = gaps.iter().find(|(_, cell)| !may_be_a_level(cell)) {
+            let problem = format!("row {row} has \"{cell}\"; write NA for a missing value");
+            return self.error(problem + other_advice);
+        }
+        if let Some((_, cell)) = gaps.first() {
+            warn(format!("\"{cell}\" is a level of `{}`; write NA for a missing value", self.name));
+        }
+        Ok(())
     }
 
     fn refuse_failed_formulas(&self) -> Result<()> {
@@ -161,17 +183,16 @@ impl Column<'_> {
         if numeric {
             levels.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
         }
-        // Long ids can differ past the precision of a float.
-        let same_number = |a, b| {
-            numeric && number(a) == number(b) && number(a).is_some_and(|value| value.abs() < 1e15)
-        };
-        match levels.windows(2).find(|pair| {
-            pair[0].to_lowercase() == pair[1].to_lowercase() || same_number(pair[0], pair[1])
-        }) {
-            Some(pair) => self
-                .error(format!("\"{}\" is also spelt \"{}\"; use one spelling", pair[0], pair[1])),
-            None => Ok(levels),
+        let mut first_spellings = HashMap::new();
+        for &level in &levels {
+            // Among numbers, a comma is a decimal one.
+            let with_points = if numeric { level.replace(',', ".") } else { level.into() };
+            if let Some(first) = first_spellings.insert(plain_spelling(&with_points), level) {
+                return self
+                    .error(format!("\"{first}\" is also spelt \"{level}\"; use one spelling"));
+            }
         }
+        Ok(levels)
     }
 
     pub(super) fn levels(&self) -> Result<Vec<String>> {

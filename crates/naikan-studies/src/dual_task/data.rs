@@ -13,6 +13,9 @@ use super::results::DataInfo;
 use super::settings::{Flags, Question, Settings};
 use crate::lists::in_turn;
 
+/// A stimulus that differs from its item in more words than this is not that item's.
+const MOST_MENDED_WORDS: usize = 4;
+
 #[derive(Debug)]
 pub(super) struct Data {
     pub(super) items: Vec<Item>,
@@ -102,12 +105,23 @@ fn drawn_sentences(items: &[Item], sums: Sums, seed: u64) -> Vec<Interleaved> {
 
 fn authors_sentences(items: &[Item], sums: Sums, folder: &Path) -> Result<Vec<Interleaved>> {
     let mut stimuli = read_stimuli(folder, sums)?;
-    let sentence = |item: &Item| {
-        // A few of their words have typing errors that the single task's sentences lack.
-        let own = stimuli.remove(&item.id).and_then(|own| own.with_words(&item.sentence));
-        own.ok_or_else(|| {
+    let mut sentences = Vec::new();
+    for item in items {
+        let lacks = || {
             Error::Setting(format!("--stimuli lacks item {}'s sentence with sums {sums}", item.id))
-        })
-    };
-    items.iter().map(sentence).collect()
+        };
+        let theirs = stimuli.remove(&item.id).ok_or_else(lacks)?;
+        // A few of their words have typing errors that the single task's sentences lack.
+        let mended = theirs.with_words(&item.sentence).ok_or_else(lacks)?;
+        let tokens = theirs.text.split(' ').zip(mended.text.split(' '));
+        let changed_words = tokens.filter(|(before, after)| before != after).count();
+        if changed_words > MOST_MENDED_WORDS {
+            return Err(Error::Setting(format!(
+                "--stimuli has another sentence for item {}, \"{}\"; only its sums are read",
+                item.id, theirs.text
+            )));
+        }
+        sentences.push(mended);
+    }
+    Ok(sentences)
 }

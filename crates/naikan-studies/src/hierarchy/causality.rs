@@ -40,7 +40,7 @@ fn steer_batch(context: &Context<'_>, swaps: &[Swap<'_>], beta: Option<f64>) -> 
     let tokenizer = context.model.tokenizer()?;
     let mut answers = Vec::new();
     for swap in swaps {
-        let tokens = |answer: &str| tokenizer.continuation_of(&swap.asked, Text::literal(answer));
+        let tokens = |answer: &str| tokenizer.continuation_of(swap.asked, Text::literal(answer));
         answers.push(vec![tokens(&swap.truth)?, tokens(&swap.target)?]);
     }
     Ok(run.score_ids(&answers)?.iter().map(|scores| target_wins(scores)).collect())

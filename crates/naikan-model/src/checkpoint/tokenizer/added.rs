@@ -141,12 +141,11 @@ impl AddedTokens {
 
     /// A token that the vocabulary lacks gets the next free id, whatever id the files give it.
     pub(super) fn add_to(&self, tokenizer: &mut tokenizers::Tokenizer) -> Result<()> {
-        let is_named = |text: &str| self.named.iter().any(|(_, token)| token.content == text);
-        let numbered = self.numbered.values().map(|token| AddedToken {
-            special: token.special || is_named(&token.content),
-            ..token.clone()
-        });
-        tokenizer.add_tokens(numbered).map_err(tokenizer_error)?;
+        tokenizer.add_tokens(self.numbered.values().cloned()).map_err(tokenizer_error)?;
+        let mut unmarked = tokenizer.get_added_tokens_decoder();
+        unmarked.retain(|_, token| !token.special && self.is_special(&token.content));
+        let marked = unmarked.into_values().map(|token| token.special(true));
+        tokenizer.add_tokens(marked).map_err(tokenizer_error)?;
 
         let known = tokenizer.get_added_vocabulary().get_vocab().clone();
         let others = self.special().filter(|token| !known.contains_key(&token.content));
@@ -187,11 +186,16 @@ fn take_over(settings: &mut Object, map: Object) {
 fn named_tokens(settings: &Object) -> Result<Vec<(String, AddedToken)>> {
     let usual = USUAL_NAMES.iter().filter_map(|name| settings.get_key_value(*name));
     // A flag such as `add_bos_token` ends like a name too.
-    let others = settings.iter().filter(|(key, value)| {
-        key.ends_with("_token") && !USUAL_NAMES.contains(&key.as_str()) && !value.is_boolean()
-    });
-    let in_extra = settings.get(EXTRA).and_then(Value::as_object).into_iter().flatten();
-    let given = usual.chain(others).chain(in_extra).filter(|(_, value)| !value.is_null());
+    let is_token = |value: &Value| value.is_string() || value.get("content").is_some();
+    let mut own = Vec::from_iter(settings.iter().filter(|(key, value)| {
+        key.ends_with("_token") && !USUAL_NAMES.contains(&key.as_str()) && is_token(value)
+    }));
+    let entries_of = |key| settings.get(key).and_then(Value::as_object).into_iter().flatten();
+    own.extend(entries_of(EXTRA));
+    if own.is_empty() {
+        own.extend(entries_of("model_specific_special_tokens"));
+    }
+    let given = usual.chain(own).filter(|(_, value)| !value.is_null());
     given.map(|(name, value)| Ok((name.clone(), token(value, name, true)?))).collect()
 }
 

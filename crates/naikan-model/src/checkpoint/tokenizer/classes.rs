@@ -1,6 +1,7 @@
 //! transformers' tokenizer classes. Most keep only the vocabulary, the merges and the post-processor
 //! of `tokenizer.json`, and bring the other steps themselves.
 
+use naikan_io::warn;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokenizers::ModelWrapper;
@@ -43,7 +44,7 @@ impl Class {
             // transformers does not trust what checkpoints of these types declare.
             ("mistral" | "mixtral" | "olmo2" | "phi3", _) => Self::AsSaved,
             ("qwen2", _) => Self::Qwen2,
-            (_, Some(name)) => Self::named(name)?,
+            (_, Some(name)) => Self::named(name),
             ("gemma" | "gemma2" | "gemma3" | "gemma3_text", None) => Self::Gemma,
             ("gpt2", None) => Self::Gpt2,
             ("gpt_neox", None) => Self::GptNeoX,
@@ -63,19 +64,22 @@ impl Class {
         Ok(class)
     }
 
-    fn named(name: &str) -> Result<Self> {
+    fn named(name: &str) -> Self {
         match name.trim_end_matches("Fast") {
-            "PreTrainedTokenizer" | "TokenizersBackend" | "PythonBackend" => Ok(Self::AsSaved),
-            "GPT2Tokenizer" => Ok(Self::Gpt2),
-            "GPTNeoXTokenizer" => Ok(Self::GptNeoX),
-            "Qwen2Tokenizer" => Ok(Self::Qwen2),
-            "LlamaTokenizer" => Ok(Self::Llama),
-            "CodeLlamaTokenizer" => Ok(Self::CodeLlama),
-            "GemmaTokenizer" => Ok(Self::Gemma),
-            _ => Err(Error::Tokenizer(format!(
-                "the class `{name}` is not supported; to have tokenizer.json followed as it is, set \
-                 `tokenizer_class` to `TokenizersBackend` in tokenizer_config.json"
-            ))),
+            "PreTrainedTokenizer" | "TokenizersBackend" | "PythonBackend" => Self::AsSaved,
+            "GPT2Tokenizer" => Self::Gpt2,
+            "GPTNeoXTokenizer" => Self::GptNeoX,
+            "Qwen2Tokenizer" => Self::Qwen2,
+            "LlamaTokenizer" => Self::Llama,
+            "CodeLlamaTokenizer" => Self::CodeLlama,
+            "GemmaTokenizer" => Self::Gemma,
+            _ => {
+                warn(format!(
+                    "the tokenizer class `{name}` is not known here, so tokenizer.json is followed \
+                     as it is; transformers may cut a text differently"
+                ));
+                Self::AsSaved
+            }
         }
     }
 

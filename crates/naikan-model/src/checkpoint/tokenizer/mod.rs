@@ -15,8 +15,13 @@ use super::small_files::{Object, SmallFiles};
 use crate::text::{ChatTemplate, SpecialText};
 use crate::{Error, Result, Tokenizer};
 
-/// `None` if the checkpoint has no vocabulary in a form that is read.
-pub(super) fn read(files: &mut SmallFiles, model_config: &Value) -> Result<Option<Tokenizer>> {
+/// `None` if the checkpoint has no vocabulary in a form that is read. A `template` takes the place
+/// of the chat template in `files`.
+pub(super) fn read(
+    files: &mut SmallFiles,
+    model_config: &Value,
+    template: Option<String>,
+) -> Result<Option<Tokenizer>> {
     let Some(mut pipeline) = Pipeline::read(files)? else { return Ok(None) };
     let settings = files.object("tokenizer_config.json")?;
     refuse_unsupported(&settings, model_config)?;
@@ -27,12 +32,7 @@ pub(super) fn read(files: &mut SmallFiles, model_config: &Value) -> Result<Optio
     let is_from_json = pipeline.is_from_json;
     let mut inner = pipeline.into_tokenizer()?;
     added.add_to(&mut inner)?;
-    if class == Class::CodeLlama || !is_from_json {
-        // With a tokenizer.json, transformers drops the config's two flags unread.
-        let asked = |key| !is_from_json && is_set(&settings, key);
-        let is_unspecified = is_from_json || !settings.contains_key("add_bos_token");
-        let adds_bos = asked("add_bos_token") || (class == Class::CodeLlama && is_unspecified);
-        let frame = Frame { adds_bos, adds_eos: asked("add_eos_token") };
+    if let Some(frame) = Frame::of(class, is_from_json, &settings) {
         frame.put_on(&mut inner, &added)?;
     }
     release_freed_memory();
@@ -44,7 +44,8 @@ pub(super) fn read(files: &mut SmallFiles, model_config: &Value) -> Result<Optio
     } else {
         SpecialText::Token
     };
-    let chat = ChatTemplate::new(chat_template(files, &settings)?, added.texts_by_name());
+    let template = template.or(chat_template(files, &settings)?);
+    let chat = ChatTemplate::new(template, added.texts_by_name());
     let tokenizer = Tokenizer::new(inner, chat, special_text)?;
     if settings.get("add_bos_token").and_then(Value::as_bool) == Some(!tokenizer.adds_bos()?) {
         warn("`add_bos_token` in tokenizer_config.json has no effect here, as in transformers 5");
@@ -86,6 +87,19 @@ struct Frame {
 }
 
 impl Frame {
+    /// `None` where `tokenizer.json` has its own. With that file, transformers drops the two flags
+    /// of the settings unread.
+    fn of(class: Class, is_from_json: bool, settings: &Object) -> Option<Self> {
+        if !is_from_json {
+            let adds_bos = is_set(settings, "add_bos_token");
+            Some(Self { adds_bos, adds_eos: is_set(settings, "add_eos_token") })
+        } else if class == Class::CodeLlama {
+            Some(Self { adds_bos: true, adds_eos: false })
+        } else {
+            None
+        }
+    }
+
     fn put_on(&self, tokenizer: &mut tokenizers::Tokenizer, added: &AddedTokens) -> Result<()> {
         let named = |is_wanted: bool, name: &str| {
             let text = if is_wanted { added.text_of(name)? } else { return None };
@@ -103,6 +117,12 @@ impl Frame {
         tokenizer.with_post_processor(Some(processor));
         Ok(())
     }
+}
+
+/// The chat template in a folder that has no vocabulary, as an adapter's may be.
+pub(super) fn lone_template(files: &mut SmallFiles) -> Result<Option<String>> {
+    let settings = files.object("tokenizer_config.json")?;
+    chat_template(files, &settings)
 }
 
 /// The Jinja source. Of several named templates it is the one called `default`.

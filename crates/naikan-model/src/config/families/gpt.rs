@@ -22,11 +22,12 @@ pub(super) fn gpt_neox(config: Fields<'_>) -> Result<Architecture> {
         rotated_share: Some(config.positive("rotary_pct")?.unwrap_or(0.25)),
         ..GPT_NEOX
     };
-    // Other families' names for these settings mean nothing to transformers in this one.
+    // Other families' names for these settings change neither its weights nor its rope.
     let foreign = ["rope_theta", "partial_rotary_factor", "num_key_value_heads", "head_dim"];
     let own_settings = config.without(&foreign);
     let resolved = rotary(Fields::new(&own_settings)?, &defaults)?;
     check_heads(resolved.width, resolved.heads)?;
+    config.refuse("head_dim", resolved.head_dim)?;
     let bias = config.flag("attention_bias", true)?;
     Ok(Architecture {
         is_parallel: config.flag("use_parallel_residual", true)?,
@@ -48,6 +49,7 @@ fn check_heads(width: usize, heads: usize) -> Result<()> {
 
 pub(super) fn gpt2(config: Fields<'_>) -> Result<Architecture> {
     config.refuse("add_cross_attention", false)?;
+    config.refuse("is_causal", true)?;
     let size = |key, alias, default| config.size(key, config.size(alias, default)?);
     let width = size("n_embd", "hidden_size", 768)?;
     let heads = size("n_head", "num_attention_heads", 12)?;

@@ -86,7 +86,16 @@ pub(super) fn rope_setting(
             None
         }
     };
-    let original_context = config.optional_size("original_max_position_embeddings")?;
+    // Ropes that are given by layer type take only their own.
+    let is_by_layer_type = match config.object("rope_parameters")? {
+        Some(parameters) => parameters.object("full_attention")?.is_some(),
+        None => false,
+    };
+    let original_context = if is_by_layer_type {
+        None
+    } else {
+        config.optional_size("original_max_position_embeddings")?
+    };
     Ok(RopeSetting {
         theta: config.positive("rope_theta")?.unwrap_or(defaults.theta),
         head_dim,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use naikan_io::{Header, Location, Row, parse_jsonl, parse_table_verbatim, warn};
+use naikan_io::{Gap, Header, Location, Row, parse_jsonl, parse_table_verbatim, warn};
 use serde_json::{Map, Value};
 
 use super::record::{self, SYSTEM, TEXT};
@@ -23,7 +23,7 @@ pub(super) fn entries(
         Ok(Vec::new())
     } else if is_json {
         from_json(parse_jsonl(path, text)?, column)
-    } else if column.is_some() || ["csv", "tsv"].contains(&&*extension) {
+    } else if column.is_some() || ["csv", "tsv", "md"].contains(&&*extension) {
         from_table(&parse_table_verbatim(path, text)?, column)
     } else {
         from_lines(text)
@@ -83,20 +83,51 @@ fn from_table(rows: &[Row], column: Option<&str>) -> Entries {
     }
     let mut fields = Vec::from_iter(header.row().cells.iter().map(|name| name.trim()));
     let prompts = header.only_column(&names)?.unwrap_or(0);
-    if let Some(system) = header.only_column(&SYSTEM)? {
+    let system = header.only_column(&SYSTEM)?.filter(|&system| system != prompts);
+    if let Some(system) = system {
         fields[system] = SYSTEM[0];
+    }
+    if fields.len() == 1 {
+        refuse_empty_rows(rows)?;
     }
 
     let mut entries = Vec::new();
     for row in header.checked_rows()? {
+        let place = format!("row {}", row.line);
         let cells = row.cells.iter().map(|cell| Value::from(cell.as_str()));
         let mut record = Map::from_iter(fields.iter().map(|&name| name.into()).zip(cells));
-        record.insert(fields[prompts].into(), row.cells[prompts].as_str().into());
-        let place = format!("row {}", row.line);
+        let prompt = row.cells[prompts].as_str();
+        record.insert(fields[prompts].into(), prompt.into());
+        if is_missing(prompt, &place)? && !prompt.is_empty() {
+            warn(format!("{place}: `{prompt}` is read as a prompt, and not as a missing one"));
+        }
+        if let Some(system) = system
+            && is_missing(&row.cells[system], &place)?
+        {
+            record.insert(SYSTEM[0].into(), Value::Null);
+        }
         entries.push(place_entry(place, &record.into(), Some(fields[prompts]))?);
     }
     warn_of_padding(&entries);
     Ok(entries)
+}
+
+fn is_missing(cell: &str, place: &str) -> Result<bool, String> {
+    match Gap::of(cell) {
+        Some(Gap::Failed) => Err(format!("{place}: `{cell}` is a spreadsheet's error")),
+        gap => Ok(gap == Some(Gap::Missing)),
+    }
+}
+
+/// In a table of one column an empty row is a missing prompt, and skipping it would shift the rest.
+fn refuse_empty_rows(rows: &[Row]) -> Result<(), String> {
+    for (row, next) in rows.iter().zip(&rows[1..]) {
+        let next_line = row.line + row.cells[0].matches('\n').count() + 1;
+        if next.line > next_line {
+            return Err(format!("row {next_line}: the prompt is empty"));
+        }
+    }
+    Ok(())
 }
 
 fn no_such_column(rows: &[Row], column: Option<&str>) -> String {

@@ -27,6 +27,7 @@ pub(super) fn entry(value: &Value, column: Option<&str>) -> Result<Entry> {
     let prompt = field(record, name);
     let prompt = prompt.ok_or_else(|| Error::Request(format!("it has no field `{name}`")))?;
     let system = system(record, name)?;
+    refuse_unsupported(record)?;
 
     match prompt {
         Value::String(text) if ![MESSAGES, IDS].contains(&name) => {
@@ -37,7 +38,9 @@ pub(super) fn entry(value: &Value, column: Option<&str>) -> Result<Entry> {
         }
         _ if field(record, SPANS).is_some() => Err(Error::request("`spans` goes with a text")),
         Value::Array(turns) if turns.iter().all(Value::is_object) => {
-            refuse_unsupported(record)?;
+            for turn in turns.iter().filter(|turn| turn[SPANS].is_null()) {
+                refuse_unfilled(turn["content"].as_str().unwrap_or_default(), record, name)?;
+            }
             Ok(Entry::Messages(conversation(system, turns)?))
         }
         Value::Array(ids) if ids.iter().all(Value::is_number) => match system {
@@ -76,12 +79,29 @@ fn only_prompt_field(record: &Record) -> Result<&'static str> {
 /// The system message, if it is not empty. `prompt_field` is never taken for it.
 fn system(record: &Record, prompt_field: &str) -> Result<Option<String>> {
     for (name, value) in record {
-        let is_system = SYSTEM.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let is_system = SYSTEM.iter().any(|known| letters(known) == letters(name));
         if is_system && name != prompt_field && !value.is_null() && *value != "" {
-            return content(value).map(Some);
+            let message = content(value)?;
+            let mut spans = record.get(SPANS).and_then(Value::as_object).into_iter().flatten();
+            if let Some((span, _)) = spans.find(|(span, _)| has_placeholder(&message, span)) {
+                return Err(Error::Request(format!(
+                    "`spans` does not fill `{{{span}}}` in `{name}`; use `messages`, whose turns \
+                     have their own"
+                )));
+            }
+            return Ok(Some(message));
         }
     }
     Ok(None)
+}
+
+/// The same for `system_prompt` and `systemPrompt`.
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+fn has_placeholder(text: &str, name: &str) -> bool {
+    !name.is_empty() && text.to_lowercase().contains(&format!("{{{}}}", name.to_lowercase()))
 }
 
 fn conversation(system: Option<String>, turns: &[Value]) -> Result<Vec<Message>> {
@@ -148,10 +168,9 @@ fn refuse_unfilled(text: &str, record: &Record, own_field: &str) -> Result<()> {
     if !text.contains('{') {
         return Ok(());
     }
-    let is_placeholder = |name: &str| !name.is_empty() && text.contains(&format!("{{{name}}}"));
     for (name, value) in record.iter().filter(|(name, _)| *name != own_field) {
         let inner_names = value.as_object().into_iter().flat_map(Record::keys);
-        let holds_a_value = inner_names.chain([name]).any(|name| is_placeholder(name));
+        let holds_a_value = inner_names.chain([name]).any(|name| has_placeholder(text, name));
         let is_like_spans = name.to_lowercase().starts_with("span") && !value.is_null();
         if holds_a_value || is_like_spans {
             return Err(Error::Request(format!(
