@@ -138,6 +138,9 @@ def check_templates(name: str, tokenizer: Any) -> bool:
         raise SystemExit("error: trl is not installed")
     own = compare_chats(name, tokenizer, None)
     print(f"its own chat template: {sum(own)} of {len(own)} prompts equal")
+    if tokenizer.bos_token is None:
+        print("other chat templates: not tried, since they need a start token")
+        return all(own)
     official = []
     for template in TEMPLATES:
         path = Path(trl.origin).with_name("chat_templates") / f"{template}.jinja"
