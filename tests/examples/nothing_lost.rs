@@ -161,7 +161,7 @@ fn a_damaged_checkpoint_in_the_store_is_trained_again() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn ctrl_c_in_the_middle_of_a_write_leaves_no_file() {
+fn a_signal_in_the_middle_of_a_write_leaves_no_file() {
     let desk = desk_with_inputs();
     desk.write("many.txt", "Osaka is part of Japan\n".repeat(50_000));
     let line = "capture --model model --prompts many.txt --sites resid_post --out dump/states";
@@ -179,7 +179,8 @@ fn ctrl_c_in_the_middle_of_a_write_leaves_no_file() {
         assert!(child.try_wait().unwrap().is_none(), "it ended before it was seen writing");
         std::thread::yield_now();
     }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(2));
+    // A shell's background job ignores Ctrl-C's signal. Like it, this one has no handler here.
+    Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
     assert_eq!(fs::read_dir(desk.path("dump")).unwrap().count(), 0);
 }
