@@ -31,7 +31,7 @@ fn ridge_coefficients_equal_those_of_scikit_learn() {
     for case in cases() {
         for expected in case["fits"].as_array().unwrap() {
             let ridge = Ridge::new(3.0).with_standardising(expected["standardise"] == true);
-            let found = ridge.fit(&matrix(&case["x"]), &numbers(&case["y"])).unwrap();
+            let found = ridge.fit(matrix(&case["x"]), &numbers(&case["y"])).unwrap();
             worst = worst.max(error(found.weights(), &numbers(&expected["weights"])));
             worst =
                 worst.max(error(&[found.intercept()], &[expected["intercept"].as_f64().unwrap()]));
@@ -47,7 +47,7 @@ fn the_search_scores_and_chooses_as_scikit_learn_does() {
         let values = numbers(&case["y"]);
         let search = RidgeSearch::default();
         let found =
-            search.cross_validate(&matrix(&case["x"]), &values, &folds(values.len())).unwrap();
+            search.cross_validate(matrix(&case["x"]), &values, &folds(values.len())).unwrap();
 
         let expected = &case["search"];
         let tried: Vec<(f64, f64)> = from_value(expected["tried"].clone()).unwrap();
