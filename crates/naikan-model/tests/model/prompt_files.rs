@@ -28,6 +28,7 @@ fn every_form_of_file_gives_the_same_prompts() {
         ("a.txt", "{\"prompt\": \"Lima is\"}\n{\"prompt\": \"{x} 中文\"}"),
         ("a.csv", "id,Prompt\n1,Lima is\n2,\"{x} 中文\"\n"),
         ("a.csv", "system,prompt\nNA,Lima is\n,{x} 中文\n"),
+        ("a.md", "Lima is\n{x} 中文"),
         ("a.md", "| n | prompt |\n|---|---|\n| 1 | Lima is |\n| 2 | {x} 中文 |\n"),
         ("a.tsv", "text\tlabel\nLima is\t0\n{x} 中文\t1\n"),
         ("a.json", "[\n \"Lima is\",\n {\"prompt\": \"{x} 中文\"}\n]"),

@@ -19,11 +19,14 @@ pub(super) fn entries(
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_json = ["json", "jsonl", "ndjson"].contains(&&*extension)
         || ["{\"", "[{\""].iter().any(|json| start.starts_with(json));
+    let is_rule = |line: &str| line.contains("--") && line.chars().all(|c| "|-: ".contains(c));
+    let is_table = ["csv", "tsv"].contains(&&*extension)
+        || (extension == "md" && text.lines().any(|line| line.contains('|') && is_rule(line)));
     let entries = if start.is_empty() {
         Ok(Vec::new())
     } else if is_json {
         from_json(parse_jsonl(path, text)?, column)
-    } else if column.is_some() || ["csv", "tsv", "md"].contains(&&*extension) {
+    } else if column.is_some() || is_table {
         from_table(&parse_table_verbatim(path, text)?, column)
     } else {
         from_lines(text)

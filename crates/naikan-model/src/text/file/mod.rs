@@ -49,7 +49,8 @@ enum Entry {
 
 impl PromptFile {
     /// Reads a file in any encoding that [`read_text`] takes. It is JSON if its name or its first
-    /// characters say so, and a table if its name ends in `.csv`, `.tsv` or `.md`.
+    /// characters say so, and a table if its name ends in `.csv` or `.tsv`, or in `.md` and it
+    /// has a rule such as `|---|`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::read_column(path, None)
     }
