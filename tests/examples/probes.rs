@@ -1,7 +1,7 @@
 //! From a table of prompts to a probe, and from a probe to steered replies.
 
 use naikan_model::{At, Decode, Edit, Model, Placement, Site};
-use naikan_probe::{Probe, Regression};
+use naikan_probe::{Concepts, Probe, Regression};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -69,4 +69,15 @@ fn a_probe_steers_its_own_model_at_its_own_site_by_a_share_of_the_norm() {
 
     desk.run("probe --features states --labels items.csv --label kind --c 1 --out probe");
     desk.fails(&format!("{line} --model TINY"), "3 classes has no one direction");
+}
+
+#[test]
+fn a_file_of_concepts_is_not_taken_for_a_vector_to_steer_with() {
+    let desk = Desk::new();
+    desk.write("p.txt", "Lima is");
+    let states = naikan_probe::faer::Mat::<f64>::identity(2, 16);
+    let concepts = Concepts::input_average(&states, &["owl", "koi"]).unwrap();
+    concepts.save(desk.path("concepts")).unwrap();
+    let line = "generate --model TINY --prompts p.txt --steer concepts --site resid_post.1";
+    desk.fails(line, "it holds concepts");
 }

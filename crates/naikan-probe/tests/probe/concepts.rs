@@ -67,6 +67,29 @@ fn a_file_that_names_a_concept_twice_is_refused() {
 }
 
 #[test]
+fn a_table_a_cut_off_file_and_a_gap_are_not_read_as_concepts() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let vectors = faer::mat![[1.0, 0.0], [0.0, 1.0]];
+    Concepts::centred_average(&vectors, &["owl", "koi"]).unwrap().save(file.path()).unwrap();
+    let whole = std::fs::read(file.path()).unwrap();
+    let load = |bytes: &[u8]| {
+        std::fs::write(file.path(), bytes).unwrap();
+        Concepts::load(file.path())
+    };
+    for table in ["name,x,y\nowl,1,0,5\n", "|name|x|\n|---|---|\n", r#"{"name": {"0": "owl"}}"#] {
+        assert_fails(load(table.as_bytes()), "not a safetensors file");
+    }
+    assert_fails(load(&whole[..whole.len() - 1]), "truncated");
+    // The file ends with the four entries of its vectors and the two of its centre.
+    for entry in 1..=6 {
+        let mut with_gap = whole.clone();
+        let at = whole.len() - 8 * entry;
+        with_gap[at..at + 8].copy_from_slice(&f64::NAN.to_le_bytes());
+        assert_fails(load(&with_gap), "NaN");
+    }
+}
+
+#[test]
 fn bad_input_is_named() {
     let (embedding, rows, labels) = example();
     let error = |result: naikan_probe::Result<Concepts>| result.unwrap_err().to_string();
