@@ -33,8 +33,7 @@ fn column_as_text(file: BufReader<File>) -> io::Result<Vec<String>> {
             npy.shape()
         )));
     }
-    let kind = if let DType::Plain(kind) = npy.dtype() { Some(kind) } else { None };
-    match kind.map(|kind| (kind.type_char(), kind.size_field())) {
+    match kind_and_size(&npy) {
         Some((TypeChar::UnicodeStr | TypeChar::ByteStr, _)) => entries(npy, |text: String| text),
         // An id can have more digits than an f64 holds.
         Some((TypeChar::Int, 8)) => entries(npy, |value: i64| value.to_string()),
@@ -92,6 +91,14 @@ fn open_npy(mut file: BufReader<File>) -> io::Result<Npy> {
     NpyFile::new(file)
 }
 
+/// `None` for records and nested arrays.
+fn kind_and_size(npy: &Npy) -> Option<(TypeChar, u64)> {
+    match npy.dtype() {
+        DType::Plain(kind) => Some((kind.type_char(), kind.size_field())),
+        _ => None,
+    }
+}
+
 fn entries<T: npyz::Deserialize, U>(npy: Npy, convert: fn(T) -> U) -> io::Result<Vec<U>> {
     let explained = |error: io::Error| match error.kind() {
         io::ErrorKind::UnexpectedEof => {
@@ -106,12 +113,7 @@ fn entries<T: npyz::Deserialize, U>(npy: Npy, convert: fn(T) -> U) -> io::Result
 fn read_npy(npy: Npy) -> io::Result<Array> {
     let (shape, order) =
         (Vec::from_iter(npy.shape().iter().map(|&size| size as usize)), npy.order());
-    let kind = if let DType::Plain(kind) = npy.dtype() {
-        Some((kind.type_char(), kind.size_field()))
-    } else {
-        None
-    };
-    let mut values = match kind {
+    let mut values = match kind_and_size(&npy) {
         Some((TypeChar::Float, 8)) => entries::<f64, _>(npy, f64::from),
         Some((TypeChar::Float, 4)) => entries::<f32, _>(npy, f64::from),
         Some((TypeChar::Float, 2)) => entries::<half::f16, _>(npy, f64::from),

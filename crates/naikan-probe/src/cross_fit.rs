@@ -1,6 +1,6 @@
 //! Scoring each row against concept vectors that it did not help to build.
 
-use faer::{Mat, MatRef};
+use faer::MatRef;
 use naikan_linalg::AsMatrix;
 use naikan_stats::group_indices;
 use rand::SeedableRng;
@@ -8,6 +8,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::embedding::check_width;
+use crate::held_out::rows_at;
 use crate::{Concepts, Error, Result};
 
 /// The fold of each row. A label's rows are dealt to different folds, so a label with two or more
@@ -89,7 +90,7 @@ impl CrossFit {
         let mut concepts = Vec::new();
         for fold in 0..folds.count {
             let kept = Vec::from_iter((0..rows.nrows()).filter(|&row| folds.of_rows[row] != fold));
-            let kept_rows = Mat::from_fn(kept.len(), rows.ncols(), |i, j| rows[(kept[i], j)]);
+            let kept_rows = rows_at(rows, &kept);
             let kept_labels = Vec::from_iter(kept.iter().map(|&row| labels[row].as_ref()));
             concepts.push(build(kept_rows.as_ref(), &kept_labels)?);
         }

@@ -20,11 +20,7 @@ impl<'a> Blanks<'a> {
     }
 
     fn is_mark(&self, cell: &str, line: usize) -> Result<bool, String> {
-        match Gap::of(cell) {
-            _ if self.kept_names.contains(&cell) || cell.is_empty() => Ok(false),
-            Some(Gap::Failed) => Err(format!("row {line}: `{cell}` is a spreadsheet's error")),
-            gap => Ok(gap.is_some()),
-        }
+        is_mark(cell, self.kept_names).map_err(|problem| format!("row {line}: {problem}"))
     }
 
     /// Whether a cell that may be empty counts as empty.
@@ -80,15 +76,20 @@ pub(super) fn check_names<'a>(
     names: impl Iterator<Item = &'a String>,
     kept_names: &[&str],
 ) -> Result<(), String> {
-    let names = BTreeSet::from_iter(names.filter(|name| !kept_names.contains(&name.as_str())));
-    for name in names {
-        match Gap::of(name) {
-            Some(Gap::Failed) => return Err(format!("`{name}` is a spreadsheet's error")),
-            Some(_) => warn(format!("`{name}` is read as a name; mend it if it marks a gap")),
-            None => {}
+    for name in BTreeSet::from_iter(names) {
+        if is_mark(name, kept_names)? {
+            warn(format!("`{name}` is read as a name; mend it if it marks a gap"));
         }
     }
     Ok(())
+}
+
+fn is_mark(cell: &str, kept_names: &[&str]) -> Result<bool, String> {
+    match Gap::of(cell) {
+        _ if kept_names.contains(&cell) || cell.is_empty() => Ok(false),
+        Some(Gap::Failed) => Err(format!("`{cell}` is a spreadsheet's error")),
+        gap => Ok(gap.is_some()),
+    }
 }
 
 fn places(lines: &[usize]) -> String {

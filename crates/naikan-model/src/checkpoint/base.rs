@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::Source;
 use super::weights::WEIGHT_FILES;
 use crate::Result;
+use crate::tune::ADAPTER_CONFIG;
 
 /// The part of `adapter_config.json` that names the base model.
 #[derive(Deserialize)]
@@ -37,7 +38,7 @@ pub(super) fn base_of(source: &Source, config: &Path, hub: &Hub) -> Result<Optio
     let base = Source::new(&location, hub).map_err(|cause| {
         source.error(format!("its adapter's base model cannot be opened: {cause}"))
     })?;
-    if base.optional("adapter_config.json")?.is_some() {
+    if base.optional(ADAPTER_CONFIG)?.is_some() {
         let problem = format!("its adapter's base model, {location}, holds an adapter itself");
         return Err(source.error(problem));
     }

@@ -95,43 +95,43 @@ impl TensorFile {
         Ok(Stored { kind, shape: shape.iter().map(|&size| size as i64).collect() })
     }
 
-    /// Gives a tensor's bytes to `take` piece by piece, each with its offset.
-    pub(super) fn each_piece(
-        &mut self,
-        name: &str,
-        mut take: impl FnMut(usize, &[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let total = self.describe(name)?.bytes();
+    /// The next of a tensor's bytes from `offset` on. A pickle gives all the rest at once.
+    pub(super) fn piece(&mut self, name: &str, offset: usize) -> Result<Vec<u8>> {
+        let left = self.describe(name)?.bytes() - offset;
         match self {
             Self::Safetensors(reader) => {
-                for offset in (0..total).step_by(PIECE_BYTES) {
-                    let mut piece = vec![0; PIECE_BYTES.min(total - offset)];
-                    reader.read_bytes(name, offset, &mut piece)?;
-                    take(offset, &piece)?;
-                }
+                let mut piece = vec![0; PIECE_BYTES.min(left)];
+                reader.read_bytes(name, offset, &mut piece)?;
+                Ok(piece)
             }
             Self::Pickle { reader, .. } => {
                 let read = reader.get(name).map(pytorch_reader::Tensor::read);
                 let read = read.ok_or_else(|| self.lacks(name))?;
-                let bytes = read.map_err(|cause| self.error(format!("`{name}`: {cause}")))?;
-                for (number, piece) in bytes.chunks(PIECE_BYTES).enumerate() {
-                    take(number * PIECE_BYTES, piece)?;
+                let mut bytes = read.map_err(|cause| self.error(format!("`{name}`: {cause}")))?;
+                if bytes.len() != offset + left {
+                    return Err(self.error(format!("`{name}` is not as long as its shape needs")));
                 }
+                bytes.drain(..offset);
+                Ok(bytes)
             }
         }
-        Ok(())
     }
 
     /// Copies a tensor into `target`, which has as many entries and may have another type.
     pub(super) fn copy(&mut self, name: &str, target: &Tensor) -> Result<()> {
-        let kind = self.describe(name)?.kind;
-        let entry_bytes = kind.elt_size_in_bytes();
+        let stored = self.describe(name)?;
+        let entry_bytes = stored.kind.elt_size_in_bytes();
         let flat = target.f_view([-1])?;
-        self.each_piece(name, |offset, bytes| {
-            let count = (bytes.len() / entry_bytes) as i64;
-            let piece = Tensor::f_from_data_size(bytes, &[count], kind)?;
-            Ok(flat.f_narrow(0, (offset / entry_bytes) as i64, count)?.f_copy_(&piece)?)
-        })
+        let mut offset = 0;
+        while offset < stored.bytes() {
+            for bytes in self.piece(name, offset)?.chunks(PIECE_BYTES) {
+                let count = (bytes.len() / entry_bytes) as i64;
+                let entries = Tensor::f_from_data_size(bytes, &[count], stored.kind)?;
+                flat.f_narrow(0, (offset / entry_bytes) as i64, count)?.f_copy_(&entries)?;
+                offset += bytes.len();
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn array(&mut self, name: &str) -> Result<Array> {

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 
 use naikan_io::read_json;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 use tch::Tensor;
 
 use super::{Source, TensorFile};
@@ -102,10 +101,19 @@ impl Weights {
     /// Whether two stored tensors are the same, bit for bit.
     pub(super) fn same(&mut self, a: &str, b: &str) -> Result<bool> {
         let Self::Files(shards) = self else { return Ok(false) };
-        if shards.file(a)?.describe(a)? != shards.file(b)?.describe(b)? {
+        let stored = shards.file(a)?.describe(a)?;
+        if stored != shards.file(b)?.describe(b)? {
             return Ok(false);
         }
-        Ok(shards.digest(a)? == shards.digest(b)?)
+        let mut offset = 0;
+        while offset < stored.bytes() {
+            let piece = shards.file(a)?.piece(a, offset)?;
+            if piece != shards.file(b)?.piece(b, offset)? {
+                return Ok(false);
+            }
+            offset += piece.len();
+        }
+        Ok(true)
     }
 
     /// A tensor in the blocks that nothing read would have changed the result.
@@ -130,15 +138,6 @@ impl Shards {
             Some(&owner) => Ok(&mut self.files[owner]),
             None => Err(self.error(format!("`{name}` is missing"))),
         }
-    }
-
-    fn digest(&mut self, name: &str) -> Result<Vec<u8>> {
-        let mut hasher = Sha256::new();
-        self.file(name)?.each_piece(name, |_, piece| {
-            hasher.update(piece);
-            Ok(())
-        })?;
-        Ok(hasher.finalize().to_vec())
     }
 
     fn error(&self, problem: String) -> Error {

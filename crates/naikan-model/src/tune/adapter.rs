@@ -95,7 +95,7 @@ impl Adapter {
 
         let mut file = TensorFile::open(weights()?)?;
         if let TensorFile::Safetensors(file) = &file
-            && file.notes().contains_key("naikan.kind")
+            && file.kind().is_some()
         {
             FORMAT.check_notes(file)?;
         }

@@ -126,7 +126,6 @@ impl Column<'_> {
 
     /// Nothing if it is a factor.
     pub(super) fn numbers(&self) -> Result<Option<Vec<f64>>> {
-        self.refuse_failed_formulas()?;
         let (numeric, words): (Vec<_>, Vec<_>) =
             self.cells.iter().copied().partition(|(_, cell)| number(cell).is_some());
         let Some(&(word_row, word)) = words.first() else {
