@@ -125,3 +125,37 @@ fn authors_sentences(items: &[Item], sums: Sums, folder: &Path) -> Result<Vec<In
     }
     Ok(sentences)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sentence that is shown for an item, when the stimuli hold `stimulus` under `id`.
+    fn shown(id: &str, stimulus: &str) -> Result<String> {
+        let mut item = Item::generate(1, 0).remove(0);
+        item.id = "7".into();
+        item.sentence = "The owl saw the grey fox.".into();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sentences_1digit_2addition_three.csv");
+        std::fs::write(path, format!("ItemID,Sentence_with_equations\n{id},{stimulus}")).unwrap();
+        let mut sentences = authors_sentences(&[item], Sums::PAPER[0], folder.path())?;
+        Ok(sentences.remove(0).text)
+    }
+
+    #[test]
+    fn a_typing_error_in_a_stimulus_is_mended() {
+        let mended = shown("7", "The 4 olw + saw 9 the = grey x1 fox.").unwrap();
+        assert_eq!(mended, "The 4 owl + saw 9 the = grey x1 fox.");
+    }
+
+    #[test]
+    fn a_stimulus_of_another_item_is_refused() {
+        for (id, stimulus, cause) in [
+            ("7", "An 4 elk + met 9 a = brown x1 hen.", "another sentence for item 7"),
+            ("8", "The 4 owl + saw 9 the = grey x1 fox.", "lacks item 7's sentence"),
+        ] {
+            let message = shown(id, stimulus).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}
