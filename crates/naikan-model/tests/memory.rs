@@ -61,7 +61,11 @@ fn loading_in_bf16() {
 
 #[test]
 fn training_in_nf4_never_holds_the_decoded_projections() {
-    alone("training_in_nf4_never_holds_the_decoded_projections", || {
+    // By default glibc keeps a share of the freed blocks that changes from run to run. With a
+    // fixed threshold it gives each large one back, so that only what is held counts.
+    let give_back_freed_blocks = [("MALLOC_MMAP_THRESHOLD_", "131072")];
+    let name = "training_in_nf4_never_holds_the_decoded_projections";
+    alone_with(name, &give_back_freed_blocks, || {
         let mut model = Model::load(SMOL, &on_cpu(Dtype::F32).with_nf4(true)).unwrap();
         let start = model.new_adapter(&Lora::new(1, 2.0), 0).unwrap();
         let examples = [Example::new(&Prompt::from_ids([5, 6, 7]).unwrap(), &[8]).unwrap()];
@@ -70,7 +74,7 @@ fn training_in_nf4_never_holds_the_decoded_projections() {
         let held = model.projection_bytes() as f64 / (2.0 * PROJECTED);
         println!("NF4 holds {held:.3} of bf16's bytes, and training adds {:.0} MB", peak / 1e6);
         // Decoded, they would take 425 MB.
-        assert!(held < 0.3 && peak < 0.25 * 4.0 * PROJECTED, "{held} {peak}");
+        assert!(held < 0.3 && peak < 0.1 * 4.0 * PROJECTED, "{held} {peak}");
     });
 }
 
@@ -101,6 +105,11 @@ fn a_thousand_runs_leave_nothing_behind() {
 
 /// Runs the test `name` again as the only one in a fresh process, and there runs `body`.
 fn alone(name: &str, body: impl FnOnce()) {
+    alone_with(name, &[], body);
+}
+
+/// As [`alone`], with `variables` in that process's environment.
+fn alone_with(name: &str, variables: &[(&str, &str)], body: impl FnOnce()) {
     if std::env::var_os("NAIKAN_TEST_ALONE").is_some() {
         return body();
     }
@@ -108,6 +117,7 @@ fn alone(name: &str, body: impl FnOnce()) {
     let output = command
         .args([name, "--exact", "--nocapture"])
         .env("NAIKAN_TEST_ALONE", "1")
+        .envs(variables.iter().copied())
         .output()
         .unwrap();
     let (out, err) =
