@@ -68,8 +68,9 @@ def document(workspace: Path, scratch: Path) -> dict[str, Crate]:
     """rustdoc's description of each crate, by the crate's name in Rust."""
     names = sorted(path.name.replace("-", "_") for path in (workspace / "crates").iterdir())
     outputs = {name: TARGET / f"doc/{name}.json" for name in names}
-    for path in outputs.values():
-        path.unlink(missing_ok=True)
+    # While a crate's HTML pages are there, cargo may take it as documented and write no JSON.
+    clean = ["cargo", "clean", "--doc", "--quiet", "--target-dir", str(TARGET)]
+    subprocess.run(clean, cwd=ROOT, check=True)
     rustdoc = scratch / "rustdoc"
     rustdoc.write_text(RUSTDOC)
     rustdoc.chmod(0o755)
