@@ -7,16 +7,6 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
-    // Unoptimised, as in a dependent's debug build, our kernel would be far slower than libtorch's.
-    let is =
-        |name: &str, values: &[&str]| env::var(name).is_ok_and(|value| values.contains(&&*value));
-    println!("cargo::rustc-check-cfg=cfg(own_kernel)");
-    if is("CARGO_CFG_TARGET_ARCH", &["x86_64"])
-        && is("CARGO_CFG_TARGET_OS", &["linux"])
-        && is("OPT_LEVEL", &["2", "3"])
-    {
-        println!("cargo::rustc-cfg=own_kernel");
-    }
     // Unset when torch-sys is built for documentation alone.
     let Some(folder) = env::var_os("DEP_TCH_LIBTORCH_LIB").map(PathBuf::from) else {
         return Ok(());

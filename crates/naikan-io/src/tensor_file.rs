@@ -85,6 +85,17 @@ impl TensorReader {
         self.info(name).map(|info| (info.dtype, info.shape.as_slice()))
     }
 
+    /// The open file, for a caller that maps it.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Where a tensor's little-endian bytes lie in the file.
+    pub fn byte_range(&self, name: &str) -> Result<Range<u64>> {
+        let (start, end) = self.info(name)?.data_offsets;
+        Ok(self.data_start + start as u64..self.data_start + end as u64)
+    }
+
     /// Fills `buffer` with a tensor's little-endian bytes, from `offset` bytes into it.
     pub fn read_bytes(&mut self, name: &str, offset: usize, buffer: &mut [u8]) -> Result<()> {
         let (start, end) = self.info(name)?.data_offsets;

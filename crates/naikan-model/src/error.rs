@@ -85,6 +85,13 @@ impl From<TchError> for Error {
     }
 }
 
+/// Our kernel stands in for libtorch's, and is given only shapes that fit.
+impl From<naikan_kernel::Error> for Error {
+    fn from(error: naikan_kernel::Error) -> Self {
+        Self::Torch(format!("naikan-kernel refused its arguments: {error}"))
+    }
+}
+
 impl Error {
     pub(crate) fn request(message: impl Into<String>) -> Self {
         Self::Request(message.into())

@@ -25,8 +25,8 @@ pub use model::Model;
 pub use naikan_chat as chat;
 pub use naikan_linalg::{Sketch, faer};
 pub use run::{
-    ApproximateJacobian, Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, Reply, Run,
-    Score, Stop,
+    ApproximateJacobian, Decode, Derivative, Dump, Generation, Jacobian, JacobianPath, PrefixCache,
+    Reply, Run, Score, Stop,
 };
 pub use tch;
 pub use text::{ChatOptions, Message, Prompt, PromptFile, Text, Tokenizer};
@@ -34,4 +34,4 @@ pub use tune::{Adapter, Decay, Example, Lora, Trained, Training};
 
 /// Raised whenever this crate's arithmetic is corrected. Whoever stores what a model computed
 /// should make it part of the key.
-pub const ARITHMETIC_VERSION: u32 = 2;
+pub const ARITHMETIC_VERSION: u32 = 3;

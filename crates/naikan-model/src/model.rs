@@ -6,6 +6,7 @@ use tch::Tensor;
 
 use crate::checkpoint::{Weights, assemble};
 use crate::decoder::Decoder;
+use crate::product::let_idle_threads_sleep;
 use crate::tensors::{all_finite, widened};
 use crate::{
     Architecture, Checkpoint, Devices, Dtype, Error, Placement, Prompt, Result, Run, Text,
@@ -56,6 +57,9 @@ impl Model {
         let (devices, dtype) = placement.resolve(architecture)?;
         if devices.has_cpu() && matches!(dtype, Dtype::Bf16 | Dtype::F16) {
             warn(format!("{dtype} is less exact than f32, and on most CPUs much slower"));
+        }
+        if devices.has_cpu() {
+            let_idle_threads_sleep();
         }
         let decoder = assemble(architecture, weights()?, &devices, dtype, placement.nf4)?;
         let architecture = architecture.clone();

@@ -19,6 +19,13 @@ pub(crate) fn like(tensor: &Tensor, other: &Tensor) -> Result<Tensor> {
     Ok(tensor.f_to_kind(other.kind())?.f_to_device(other.device())?)
 }
 
+/// A contiguous copy.
+pub(crate) fn copy(tensor: &Tensor) -> Result<Tensor> {
+    let mut copy = Tensor::f_empty(tensor.size(), (tensor.kind(), tensor.device()))?;
+    copy.f_copy_(tensor)?;
+    Ok(copy)
+}
+
 pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: Device) -> Result<Tensor> {
     let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
     Ok(Tensor::f_from_slice(&values)?.f_to_device(device)?)

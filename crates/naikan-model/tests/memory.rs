@@ -4,14 +4,18 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use naikan_model::{
-    At, Decode, Derivative, Devices, Dtype, Edit, Example, Lora, Model, Placement, Prompt, Site,
-    Training,
+    Architecture, At, Decode, Derivative, Devices, Dtype, Edit, Example, Lora, Model, Placement,
+    Prompt, Site, Training,
 };
 
 const SMOL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const WEIGHTS: f64 = 134_515_008.0;
 /// Those of them that are in the blocks' projections.
 const PROJECTED: f64 = 106_168_320.0;
+
+/// By default glibc keeps a share of the freed blocks that changes from run to run. With a fixed
+/// threshold it gives each large one back, so that only what is held counts.
+const GIVE_BACK_FREED_BLOCKS: [(&str, &str); 1] = [("MALLOC_MMAP_THRESHOLD_", "131072")];
 
 /// Resident memory that no file backs.
 fn anonymous_bytes() -> f64 {
@@ -42,30 +46,64 @@ fn peak_of<T>(work: impl FnOnce() -> naikan_model::Result<T>) -> f64 {
     })
 }
 
-fn loading_needs_little_more_than_the_model(dtype: Dtype, bytes_per_weight: f64) {
-    let peak = peak_of(|| Model::load(SMOL, &on_cpu(dtype)));
-    let ratio = peak / (WEIGHTS * bytes_per_weight);
-    println!("loading in {dtype} peaks at {ratio:.2} times the weights");
-    assert!((0.9..1.2).contains(&ratio), "{ratio}");
+#[test]
+fn a_model_that_computes_in_f32_holds_no_copy_of_its_weights() {
+    alone("a_model_that_computes_in_f32_holds_no_copy_of_its_weights", || {
+        let peak = peak_of(|| {
+            let model = Model::load(SMOL, &on_cpu(Dtype::F32))?;
+            let prompts = [model.prompt("Osaka is in", &[])?];
+            model.run(&prompts).generate(&Decode::greedy(2))?;
+            let run = model.run(&prompts).capture(Site::Logits, At::Last);
+            run.gradients(&[(Site::Embed, At::All)], |_, logits| logits[0].f_select(1, 9))?;
+            Ok(model)
+        });
+        let ratio = peak / (2.0 * WEIGHTS);
+        println!("loading and running add {ratio:.2} times the checkpoint to its mapping");
+        assert!(ratio < 0.3, "{ratio}");
+    });
 }
 
 #[test]
-fn loading_in_f32() {
-    alone("loading_in_f32", || loading_needs_little_more_than_the_model(Dtype::F32, 4.0));
+fn loading_in_bf16_needs_little_more_than_the_model() {
+    alone("loading_in_bf16_needs_little_more_than_the_model", || {
+        let ratio = peak_of(|| Model::load(SMOL, &on_cpu(Dtype::Bf16))) / (2.0 * WEIGHTS);
+        println!("loading in bf16 peaks at {ratio:.2} times the weights");
+        assert!((0.9..1.2).contains(&ratio), "{ratio}");
+    });
 }
 
 #[test]
-fn loading_in_bf16() {
-    alone("loading_in_bf16", || loading_needs_little_more_than_the_model(Dtype::Bf16, 2.0));
+fn attention_needs_memory_in_line_with_a_prompts_length() {
+    const TOKENS: u32 = 12_000;
+    let name = "attention_needs_memory_in_line_with_a_prompts_length";
+    alone_with(name, &GIVE_BACK_FREED_BLOCKS, || {
+        // Our kernel, libtorch's fused one, a sliding window, and capped scores.
+        for (family, dtype) in [
+            ("llama", Dtype::F32),
+            ("llama", Dtype::F64),
+            ("mistral", Dtype::F64),
+            ("gemma2", Dtype::F32),
+        ] {
+            let path = format!("tests/fixtures/{family}/config.json");
+            let mut config: serde_json::Value = naikan_io::read_json(path).unwrap();
+            config["max_position_embeddings"] = (2 * TOKENS).into();
+            let architecture = Architecture::from_json(&config.to_string()).unwrap();
+            let model = Model::random(&architecture, &on_cpu(dtype)).unwrap();
+            let prompts =
+                [Prompt::from_ids(Vec::from_iter((0..TOKENS).map(|id| id % 300))).unwrap()];
+            let peak =
+                peak_of(|| model.run(&prompts).capture(Site::ResidPost(1), At::Last).forward());
+            println!("{family} in {dtype} takes {:.0} MB for {TOKENS} tokens", peak / 1e6);
+            // One map of scores would take 4 bytes for each pair of tokens in each of 4 heads.
+            assert!(peak < f64::from(TOKENS).powi(2), "{family} in {dtype}: {peak}");
+        }
+    });
 }
 
 #[test]
 fn training_in_nf4_never_holds_the_decoded_projections() {
-    // By default glibc keeps a share of the freed blocks that changes from run to run. With a
-    // fixed threshold it gives each large one back, so that only what is held counts.
-    let give_back_freed_blocks = [("MALLOC_MMAP_THRESHOLD_", "131072")];
     let name = "training_in_nf4_never_holds_the_decoded_projections";
-    alone_with(name, &give_back_freed_blocks, || {
+    alone_with(name, &GIVE_BACK_FREED_BLOCKS, || {
         let mut model = Model::load(SMOL, &on_cpu(Dtype::F32).with_nf4(true)).unwrap();
         let start = model.new_adapter(&Lora::new(1, 2.0), 0).unwrap();
         let examples = [Example::new(&Prompt::from_ids([5, 6, 7]).unwrap(), &[8]).unwrap()];

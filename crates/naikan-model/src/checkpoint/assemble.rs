@@ -9,6 +9,7 @@ use crate::decoder::{
     Attention, Block, Decoder, Experts, FeedForward, Linear, Mlp, Nf4, Norm, Norms, Preparation,
     Projection, Weight,
 };
+use crate::product::Stack;
 use crate::tensors::wide;
 use crate::{Architecture, Devices, Dtype, Result};
 
@@ -44,11 +45,12 @@ pub(crate) fn assemble(
     }
     loader.weights.check_all_used(&blocks_at)?;
     let final_norm = loader.norm(&format!("{root}{}", names.final_norm), width)?;
-    let head = loader.head(&embedding)?;
+    let head = loader.head(&embedding)?.map(|head| Stack::new(vec![head], loader.kind));
 
     let module_root =
         if root.contains("language_model") { "model.language_model." } else { names.roots[0] };
     Ok(Decoder {
+        kind: loader.kind,
         embedding,
         embedding_scale: architecture.embedding_scale,
         positions,
@@ -57,6 +59,7 @@ pub(crate) fn assemble(
         head,
         logit_cap: architecture.logit_cap,
         module_root,
+        mappings: loader.weights.into_mappings(),
     })
 }
 
@@ -85,7 +88,7 @@ impl Loader<'_> {
     }
 
     fn word_table(&mut self, name: &str) -> Result<Tensor> {
-        self.tensor(name, &[self.architecture.vocabulary(), self.architecture.width()], self.kind)
+        self.frozen(name, &[self.architecture.vocabulary(), self.architecture.width()])
     }
 
     fn head(&mut self, embedding: &Tensor) -> Result<Option<Tensor>> {
@@ -178,7 +181,7 @@ impl Loader<'_> {
             false => MixtureNames::COMMON,
         };
         let shape = [spec.experts, self.architecture.width()];
-        let router = self.tensor(&router_name(&names), &shape, self.kind)?;
+        let router = Stack::new(vec![self.frozen(&router_name(&names), &shape)?], self.kind);
         let experts_at = format!("{at}{}.", names.experts);
         let experts = if self.weights.has(&format!("{experts_at}gate_up_proj")) {
             self.fused_experts(&experts_at, spec)?
@@ -195,12 +198,12 @@ impl Loader<'_> {
     fn fused_experts(&mut self, at: &str, spec: Mixture) -> Result<Vec<Mlp>> {
         let width = self.architecture.width();
         let input_shape = [spec.experts, 2 * spec.expert_width, width];
-        let inputs = self.tensor(&format!("{at}gate_up_proj"), &input_shape, self.kind)?;
+        let inputs = self.projections(&format!("{at}gate_up_proj"), &input_shape)?;
         let output_shape = [spec.experts, width, spec.expert_width];
-        let outputs = self.tensor(&format!("{at}down_proj"), &output_shape, self.kind)?;
+        let outputs = self.projections(&format!("{at}down_proj"), &output_shape)?;
         let linear = |matrix: Tensor| -> Result<Linear> {
             let rows = [matrix.size()[0]];
-            Ok(Linear { weight: self.weight(matrix, &rows)?, bias: None, parts: Vec::new() })
+            Ok(Linear { weight: self.weight(vec![matrix], &rows)?, bias: None, parts: Vec::new() })
         };
         let expert = |number: i64| {
             Ok(Mlp {
@@ -213,16 +216,37 @@ impl Loader<'_> {
         (0..spec.experts as i64).map(expert).collect()
     }
 
-    /// `matrix` as the model holds it. `rows` says how many belong to each of its projections.
-    fn weight(&self, matrix: Tensor, rows: &[i64]) -> Result<Weight> {
+    /// The rows of `parts` as the model holds them. `rows` says how many each projection has.
+    fn weight(&self, parts: Vec<Tensor>, rows: &[i64]) -> Result<Weight> {
+        let stack = Stack::new(parts, self.kind);
         if !self.nf4 {
-            return Ok(Weight::Dense(matrix));
+            return Ok(Weight::Dense(stack));
         }
-        let projections = matrix.f_split_with_sizes(rows, 0)?;
+        let projections = stack.joined()?.f_split_with_sizes(rows, 0)?;
         Ok(Weight::Nf4(projections.iter().map(Nf4::new).collect::<Result<_>>()?))
     }
 
-    /// Projections of one input are stacked, so that one product serves them all.
+    /// The matrix `[out, in]` of each projection, or one for them all if they must be copied anyway.
+    fn matrices(
+        &mut self,
+        at: &str,
+        names: &[&str],
+        outputs: &[usize],
+        input: usize,
+    ) -> Result<Vec<Tensor>> {
+        let total = outputs.iter().sum();
+        let weight_of = |name: &str| format!("{at}{name}.weight");
+        if self.architecture.names.transposed {
+            let stored = self.projections(&weight_of(names[0]), &[input, total])?;
+            return Ok(vec![stored.f_tr()?.f_contiguous()?]);
+        } else if self.nf4 || !self.keeps_stored_type() {
+            return Ok(vec![self.stacked(at, names, "weight", outputs, &[total, input])?]);
+        }
+        let part = |(name, &rows): (&&str, _)| self.frozen(&weight_of(name), &[rows, input]);
+        names.iter().zip(outputs).map(part).collect()
+    }
+
+    /// The projections of one input, as one product.
     fn linear(
         &mut self,
         at: &str,
@@ -232,11 +256,7 @@ impl Loader<'_> {
         has_bias: bool,
     ) -> Result<Linear> {
         let total = outputs.iter().sum();
-        let weight = if self.architecture.names.transposed {
-            self.tensor(&format!("{at}{}.weight", names[0]), &[input, total], self.kind)?.f_t_()?
-        } else {
-            self.stacked(at, names, "weight", outputs, &[total, input])?
-        };
+        let weight = self.matrices(at, names, outputs, input)?;
         let bias = has_bias.then(|| self.stacked(at, names, "bias", outputs, &[total]));
         let rows: Vec<_> = outputs.iter().map(|&rows| rows as i64).collect();
         let weight = self.weight(weight, &rows)?;
@@ -286,6 +306,29 @@ impl Loader<'_> {
         let before = names.before.map(&mut norm).transpose()?;
         let after = names.after.map(&mut norm).transpose()?;
         Ok(Norms { before, after })
+    }
+
+    /// Whether matrices stay in the type in which they are stored, to be widened as they are used.
+    fn keeps_stored_type(&self) -> bool {
+        self.device == Device::Cpu && self.kind == Kind::Float
+    }
+
+    /// A matrix that is only ever multiplied or looked up in.
+    #[allow(unsafe_code, reason = "the tensor may lie in a mapping")]
+    fn frozen(&mut self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        if !self.keeps_stored_type() {
+            return self.tensor(name, shape, self.kind);
+        }
+        let shape = Vec::from_iter(shape.iter().map(|&size| size as i64));
+        // SAFETY: it goes to a decoder, which also gets the mappings. That never writes to a frozen
+        // matrix, and gives out only what it has computed from one.
+        unsafe { self.weights.as_stored(name, &shape) }
+    }
+
+    /// The matrices of projections. Those that will be quantised are not mapped, since their pages
+    /// would stay in memory.
+    fn projections(&mut self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        if self.nf4 { self.tensor(name, shape, self.kind) } else { self.frozen(name, shape) }
     }
 
     fn tensor(&mut self, name: &str, shape: &[usize], kind: Kind) -> Result<Tensor> {

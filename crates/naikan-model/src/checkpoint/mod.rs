@@ -2,6 +2,7 @@
 
 mod assemble;
 mod base;
+mod mapping;
 mod small_files;
 mod source;
 mod tensor_file;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use assemble::assemble;
+pub(crate) use mapping::Mapping;
 use naikan_io::{Hub, read_json, sha256, sha256_file};
 use serde_json::Value;
 use small_files::SmallFiles;

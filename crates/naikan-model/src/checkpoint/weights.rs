@@ -1,11 +1,13 @@
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use naikan_io::read_json;
 use serde::Deserialize;
-use tch::Tensor;
+use tch::{Device, Kind, Tensor};
 
-use super::{Source, TensorFile};
+use super::tensor_file::Stored;
+use super::{Mapping, Source, TensorFile};
 use crate::{Error, Result};
 
 /// What holds the weights or lists their files, in the order in which transformers looks.
@@ -28,6 +30,8 @@ pub(crate) struct Shards {
     /// The file of each tensor.
     owners: BTreeMap<String, usize>,
     used: BTreeSet<String>,
+    /// By their place in `files`.
+    mappings: BTreeMap<usize, Mapping>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +62,13 @@ impl Weights {
             files.push(TensorFile::open(path)?);
             owners.extend(files[0].names().into_iter().map(|tensor| (tensor, 0)));
         }
-        Ok(Self::Files(Shards { name: source.name().into(), files, owners, used: BTreeSet::new() }))
+        Ok(Self::Files(Shards {
+            name: source.name().into(),
+            files,
+            owners,
+            used: BTreeSet::new(),
+            mappings: BTreeMap::new(),
+        }))
     }
 
     fn shards(&self) -> Option<&Shards> {
@@ -86,16 +96,51 @@ impl Weights {
             let _ = target.f_uniform_(low, high)?;
             return Ok(());
         };
-        let shape = shards.file(name)?.describe(name)?.shape;
-        if shape != target.size() {
-            let expected = target.size();
-            return Err(
-                shards.error(format!("`{name}` is {shape:?}, and the config implies {expected:?}"))
-            );
+        shards.claim(name, &target.size())?;
+        shards.file(name)?.copy(name, target)
+    }
+
+    /// A tensor on the CPU, in the type in which it is stored, or in f32 if that is f64. It is mapped
+    /// where it can be, and otherwise copied.
+    ///
+    /// # Safety
+    ///
+    /// The tensor and its views must not be written to, or be used after the
+    /// [mappings](Self::into_mappings) are dropped.
+    #[allow(unsafe_code, reason = "the tensor may lie in a mapping")]
+    pub(super) unsafe fn as_stored(&mut self, name: &str, shape: &[i64]) -> Result<Tensor> {
+        let mut kind = Kind::Float;
+        if let Self::Files(shards) = self {
+            let stored = shards.claim(name, shape)?;
+            let owner = shards.owners[name];
+            if stored.kind != Kind::Double {
+                kind = stored.kind;
+            }
+            if let TensorFile::Safetensors(reader) = &shards.files[owner]
+                && kind == stored.kind
+            {
+                let mapping = match shards.mappings.entry(owner) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(Mapping::new(reader)?),
+                };
+                // SAFETY: our caller makes the same promise.
+                if let Some(mapped) = unsafe { mapping.tensor(reader.byte_range(name)?, &stored) }?
+                {
+                    return Ok(mapped);
+                }
+            }
         }
-        shards.file(name)?.copy(name, target)?;
-        shards.used.insert(name.into());
-        Ok(())
+        let mut copy = Tensor::f_empty(shape, (kind, Device::Cpu))?;
+        self.fill(name, &mut copy)?;
+        Ok(copy)
+    }
+
+    /// What holds the tensors that [`as_stored`](Self::as_stored) gave.
+    pub(super) fn into_mappings(self) -> Vec<Mapping> {
+        match self {
+            Self::Files(shards) => shards.mappings.into_values().collect(),
+            Self::Random => Vec::new(),
+        }
     }
 
     /// Whether two stored tensors are the same, bit for bit.
@@ -133,6 +178,18 @@ impl Weights {
 }
 
 impl Shards {
+    /// Checks a tensor's shape, and notes that it has a place in the model.
+    fn claim(&mut self, name: &str, expected: &[i64]) -> Result<Stored> {
+        let stored = self.file(name)?.describe(name)?;
+        if stored.shape != expected {
+            let shape = stored.shape;
+            let problem = format!("`{name}` is {shape:?}, and the config implies {expected:?}");
+            return Err(self.error(problem));
+        }
+        self.used.insert(name.into());
+        Ok(stored)
+    }
+
     fn file(&mut self, name: &str) -> Result<&mut TensorFile> {
         match self.owners.get(name) {
             Some(&owner) => Ok(&mut self.files[owner]),

@@ -2,21 +2,30 @@
 
 use tch::{Reduction, Tensor};
 
-use super::batch::Layout;
-use super::{Batch, Block, Cache, Decoder};
-use crate::Result;
+use super::layout::Layout;
+use super::{Batch, Block, Decoder, Linear};
 use crate::hooks::PassHooks;
+use crate::product::Tape;
 use crate::tensors::{indices, like, widened};
+use crate::{Error, Result};
 
 impl Block {
-    /// Each updated projection's `down` and `up`.
+    /// Each updated projection's `down` and `up`, in the order in which a pass meets them.
     pub(crate) fn factors(&self) -> impl Iterator<Item = &Tensor> {
-        let updates = self
-            .linears()
-            .into_iter()
-            .flat_map(|linear| &linear.parts)
-            .flat_map(|part| &part.update);
-        updates.flat_map(|update| [&update.down, &update.up])
+        self.linears().into_iter().flat_map(Linear::factors)
+    }
+
+    /// Moves `x` and `layout` to the block's device, and runs it.
+    fn train(
+        &self,
+        x: &Tensor,
+        layout: &mut Layout<'_>,
+        hooks: &mut PassHooks<'_>,
+    ) -> Result<Tensor> {
+        if layout.device != self.device {
+            *layout = Layout::new(layout.batch, self.device)?;
+        }
+        self.forward(&x.f_to_device(self.device)?, layout, hooks)
     }
 }
 
@@ -36,48 +45,80 @@ impl Decoder {
         targets: &[(usize, u32)],
         recompute: bool,
     ) -> Result<(Tensor, Vec<Tensor>)> {
-        let (mut cache, mut hooks) = (Cache::passing(None), PassHooks::new(&[], &[], &[]));
-        let keys = cache.admit(batch)?;
-        let mut x = self.embed(batch, &mut hooks)?;
-        let mut layout = (x.device(), Layout::new(batch, &keys, x.device())?);
-        let mut forward = |block: &Block, x: &Tensor| {
-            if block.device != layout.0 {
-                layout = (block.device, Layout::new(batch, &keys, block.device)?);
-            }
-            block.forward(&x.f_to_device(block.device)?, &mut layout.1, &mut cache, &mut hooks)
+        self.check_files()?;
+        let embedded = self.embed(batch, &mut PassHooks::none())?;
+        let mut layout = Layout::new(batch, embedded.device())?;
+        let (loss, gradients) = match recompute {
+            true => self.block_by_block(embedded, &mut layout, targets)?,
+            false => self.at_once(embedded, &mut layout, targets)?,
         };
-        let tracked = |x: &Tensor| x.f_detach()?.f_set_requires_grad(true);
+        self.check_files()?;
+        Ok((loss.f_detach()?, gradients))
+    }
+
+    fn at_once(
+        &self,
+        mut x: Tensor,
+        layout: &mut Layout<'_>,
+        targets: &[(usize, u32)],
+    ) -> Result<(Tensor, Vec<Tensor>)> {
+        let mut hooks = PassHooks::none();
+        for block in &self.blocks {
+            x = block.train(&x, layout, &mut hooks)?;
+        }
+        let loss = self.cross_entropy(&x, targets, &mut hooks.tape)?;
+        let gradients = all_gradients(&hooks.tape, &loss)?;
+        Ok((loss, gradients))
+    }
+
+    fn block_by_block(
+        &self,
+        mut x: Tensor,
+        layout: &mut Layout<'_>,
+        targets: &[(usize, u32)],
+    ) -> Result<(Tensor, Vec<Tensor>)> {
         let mut inputs = Vec::new();
         for block in &self.blocks {
-            let _guard = recompute.then(tch::no_grad_guard);
-            let output = forward(block, &x)?;
-            inputs.extend(Some(std::mem::replace(&mut x, output)).filter(|_| recompute));
+            let output = tch::no_grad(|| block.train(&x, layout, &mut PassHooks::none()))?;
+            inputs.push(std::mem::replace(&mut x, output));
         }
-        if recompute {
-            x = tracked(&x)?;
-        }
-        let read =
-            x.f_index_select(0, &indices(targets.iter().map(|target| target.0), x.device())?)?;
-        let logits = widened(&self.unembed(&self.final_norm.forward(&read)?)?)?;
-        let ids = indices(targets.iter().map(|target| target.1 as usize), logits.device())?;
-        let loss = logits.f_cross_entropy_loss::<Tensor>(&ids, None, Reduction::Sum, -100, 0.0)?;
-        if !recompute {
-            return Ok((
-                loss.f_detach()?,
-                Tensor::f_run_backward(&[&loss], &self.factors(), false, false)?,
-            ));
-        }
+        let watched = |x: &Tensor, tape: &mut Tape| -> Result<Tensor> {
+            let leaf = x.f_detach()?.f_set_requires_grad(true)?;
+            tape.watch(&leaf);
+            Ok(leaf)
+        };
+        let mut tape = Tape::without_hooks();
+        let loss = self.cross_entropy(&watched(&x, &mut tape)?, targets, &mut tape)?;
+        let mut by_output = all_gradients(&tape, &loss)?.remove(0);
 
-        let (mut slope, mut gradients) =
-            (Tensor::f_run_backward(&[&loss], &[&x], false, false)?, Vec::new());
+        let mut by_block = Vec::new();
         for (block, input) in self.blocks.iter().zip(inputs).rev() {
-            let input = tracked(&input)?;
-            let output = forward(block, &input)?;
-            let product = output.f_mul(&like(&slope[0], &output)?)?.f_sum(None)?;
-            let wanted: Vec<_> = [&input].into_iter().chain(block.factors()).collect();
-            slope = Tensor::f_run_backward(&[product], &wanted, false, false)?;
-            gradients.push(slope.split_off(1));
+            let mut hooks = PassHooks::none();
+            let output = block.train(&watched(&input, &mut hooks.tape)?, layout, &mut hooks)?;
+            let product = output.f_mul(&like(&by_output, &output)?)?.f_sum(None)?;
+            let mut gradients = all_gradients(&hooks.tape, &product)?;
+            by_output = gradients.remove(0);
+            by_block.push(gradients);
         }
-        Ok((loss.f_detach()?, gradients.into_iter().rev().flatten().collect()))
+        Ok((loss, by_block.into_iter().rev().flatten().collect()))
     }
+
+    /// From the residual stream after the last block.
+    fn cross_entropy(
+        &self,
+        x: &Tensor,
+        targets: &[(usize, u32)],
+        tape: &mut Tape,
+    ) -> Result<Tensor> {
+        let tokens = indices(targets.iter().map(|&(token, _)| token), x.device())?;
+        let normed = self.final_norm.forward(&x.f_index_select(0, &tokens)?)?;
+        let logits = widened(&self.unembed(&normed, tape)?)?;
+        let ids = indices(targets.iter().map(|&(_, id)| id as usize), logits.device())?;
+        Ok(logits.f_cross_entropy_loss::<Tensor>(&ids, None, Reduction::Sum, -100, 0.0)?)
+    }
+}
+
+fn all_gradients(tape: &Tape, scalar: &Tensor) -> Result<Vec<Tensor>> {
+    let gradients: Option<Vec<_>> = tape.gradients(scalar, false)?.into_iter().collect();
+    gradients.ok_or_else(|| Error::Torch("the loss does not depend on a factor".into()))
 }

@@ -1,8 +1,9 @@
 use tch::{Device, Tensor};
 
-use super::batch::Layout;
-use super::{Attention, Cache, Experts, Linear, Mlp, Norms};
+use super::layout::Layout;
+use super::{Attention, Experts, Linear, Mlp, Norms};
 use crate::hooks::PassHooks;
+use crate::tensors::copy;
 use crate::{Error, Result, Site};
 
 pub(crate) struct Block {
@@ -59,21 +60,22 @@ impl Block {
     pub(super) fn forward(
         &self,
         x: &Tensor,
-        layout: &mut Layout,
-        cache: &mut Cache<'_>,
+        layout: &mut Layout<'_>,
         hooks: &mut PassHooks<'_>,
     ) -> Result<Tensor> {
         let layer = self.attention.layer;
+        let x = &hooks.tape.enter_block(x)?;
         let attention_input = self.attention_norms.enter(x)?;
-        let attended = self.attention.forward(&attention_input, layout, cache, hooks)?;
+        let attended = self.attention.forward(&attention_input, layout, hooks)?;
         let attended = hooks.visit(Site::AttnOut(layer), self.attention_norms.leave(&attended)?)?;
         let mid = hooks.visit(Site::ResidMid(layer), x.f_add(&attended)?)?;
 
         let mlp_input = self.mlp_norms.enter(if self.is_parallel { x } else { &mid })?;
         let computed = match &self.feed_forward {
             FeedForward::Dense(mlp) => {
-                let neurons = hooks.visit(Site::MlpAct(layer), mlp.neurons(&mlp_input)?)?;
-                mlp.output.forward(&neurons)?
+                let neurons = mlp.neurons(&mlp_input, &mut hooks.tape)?;
+                let neurons = hooks.visit(Site::MlpAct(layer), neurons)?;
+                mlp.output.forward(&neurons, &mut hooks.tape)?
             }
             FeedForward::Mixture(experts) => experts.forward(&mlp_input, layer, hooks)?,
         };
@@ -83,13 +85,13 @@ impl Block {
 
     /// Pushes tangents through the block. `x` is its input for the last tokens of `context`.
     /// `tangents` belong to the first of those tokens, and the rest have none yet. Returns the
-    /// tangents of the tokens in `wanted`.
+    /// tangents of the tokens from `first_wanted` on.
     pub(crate) fn push(
         &self,
         x: &Tensor,
         context: &Context,
-        tangents: &[Tensor],
-        wanted: &[usize],
+        tangents: Vec<Tensor>,
+        first_wanted: i64,
     ) -> Result<Vec<Tensor>> {
         let FeedForward::Dense(mlp) = &self.feed_forward else {
             return Err(Error::request("the tuned path cannot cross a mixture of experts"));
@@ -103,22 +105,34 @@ impl Block {
         let (computed, mlp) = mlp.linearise(&self.mlp_norms.enter(mlp_source)?)?;
         let mlp_norms = self.mlp_norms.linearise(mlp_source, &computed)?;
 
+        let zero = tangents[0].f_zeros_like()?;
+        let mut attention = attention.start(&tangents, first_wanted)?;
+        let mut tangents = tangents.into_iter();
         let mut outputs = Vec::new();
-        attention.push(&attention_norms, tangents, wanted, |token, d_attended| {
-            let at = token as i64;
-            let d_input = tangents.get(token);
-            let mut d_stream = attention_norms.leave(at, d_attended)?;
-            if let Some(d_input) = d_input {
-                d_stream = d_stream.f_add_(d_input)?;
+        for token in 0..x.size()[0] {
+            let d_input = tangents.next();
+            if let Some(d_input) = &d_input {
+                attention.read(token, &attention_norms.enter(token, d_input)?)?;
             }
-            let d_mlp_source = if self.is_parallel { d_input } else { Some(&d_stream) };
-            if let Some(d_mlp_source) = d_mlp_source {
-                let d_computed = mlp.push(at, &mlp_norms.enter(at, d_mlp_source)?)?;
-                d_stream = d_stream.f_add_(&mlp_norms.leave(at, d_computed)?)?;
+            if token < first_wanted {
+                continue;
             }
+            let mut d_stream = match d_input {
+                Some(d_input) => d_input,
+                None => copy(&zero)?,
+            };
+            let d_parallel_source = self.is_parallel.then(|| copy(&d_stream)).transpose()?;
+            let d_heads = attention.mix(token)?;
+            attention_norms.add_to(&mut d_stream, token, attention.out(), &d_heads)?;
+
+            let d_mlp_source = match d_parallel_source {
+                Some(d_input) => d_input,
+                None => copy(&d_stream)?,
+            };
+            let (left, right) = mlp.push(token, mlp_norms.enter(token, &d_mlp_source)?)?;
+            mlp_norms.add_to(&mut d_stream, token, &left, &right)?;
             outputs.push(d_stream);
-            Ok(())
-        })?;
+        }
         Ok(outputs)
     }
 }

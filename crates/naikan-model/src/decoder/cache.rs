@@ -1,119 +1,222 @@
+//! The KV cache: what passes have kept of their tokens, and where a sequence finds its own.
+
+use std::cell::RefCell;
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::ops::Range;
+use std::rc::Rc;
 
 use tch::Tensor;
 
-use super::batch::{Batch, Slots};
-use crate::tensors::indices;
 use crate::{Error, Result};
 
-/// The keys and values that a pass attends to besides its own: a prefix that all rows share, and
-/// what earlier passes over these rows kept.
-pub(crate) struct Cache<'a> {
-    /// One row, which is never written to.
-    prefix: Option<&'a Cache<'a>>,
-    /// The columns to allocate, once, for all passes; `None` keeps nothing.
-    capacity: Option<i64>,
-    /// Keys and values by layer, `[rows, kv_heads, capacity, head_dim]`.
-    layers: BTreeMap<usize, [Tensor; 2]>,
-    /// The prefix's columns, and then these rows' own.
-    slots: Option<Slots>,
+/// What a block can keep of a token.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Keys,
+    Values,
+    /// The residual stream before the block and its hooks, as one head.
+    Input,
 }
 
-impl<'a> Cache<'a> {
-    /// For a single pass: each layer's keys are dropped as soon as they are used.
-    pub(crate) fn passing(prefix: Option<&'a Cache<'a>>) -> Self {
-        Self { prefix, capacity: None, layers: BTreeMap::new(), slots: None }
+/// Room for some tokens in every block. Several sequences may share it, and it goes with the last.
+pub(crate) struct Sheet {
+    slots: usize,
+    /// Whether unwritten slots will be read as padding, and must therefore be finite.
+    is_padded: bool,
+    /// By layer, `[heads, slots, width]`. Each is made when it is first written to.
+    tables: RefCell<BTreeMap<(usize, Part), Tensor>>,
+}
+
+/// Tokens at consecutive positions, in consecutive slots.
+#[derive(Clone)]
+pub(super) struct Stretch {
+    /// `None` for the pass that is running, whose packed tokens are the slots.
+    pub(super) sheet: Option<Rc<Sheet>>,
+    pub(super) slots: Range<usize>,
+    /// That of its first token.
+    pub(super) position: usize,
+}
+
+/// Where the tokens of one sequence are, from its first on.
+#[derive(Clone, Default)]
+pub(crate) struct Path {
+    pub(super) stretches: Vec<Stretch>,
+}
+
+impl Sheet {
+    pub(super) fn new(slots: usize, is_padded: bool) -> Rc<Self> {
+        Rc::new(Self { slots, is_padded, tables: RefCell::default() })
     }
 
-    /// For passes that add up to `columns` after the prefix.
-    pub(crate) fn keeping(prefix: Option<&'a Cache<'a>>, columns: usize) -> Self {
-        Self { capacity: Some(columns as i64), ..Self::passing(prefix) }
-    }
-
-    /// Those in use after the prefix.
-    fn columns(&self) -> i64 {
-        let all = |cache: &Cache| cache.slots.as_ref().map_or(0, |slots| slots.positions.size()[1]);
-        all(self) - self.prefix.map_or(0, all)
-    }
-
-    /// Adds a batch's columns, and returns all of them.
-    pub(super) fn admit(&mut self, batch: &Batch) -> Result<Slots> {
-        let new = batch.slots()?;
-        let old = self.slots.as_ref().or(self.prefix.and_then(|prefix| prefix.slots.as_ref()));
-        let join = |table: fn(&Slots) -> &Tensor| match old {
-            Some(old) => {
-                let old = table(old).f_expand([batch.rows.len() as i64, -1], false)?;
-                Tensor::f_cat(&[&old, table(&new)], 1)
+    /// Puts `tokens`, `[heads, tokens, width]`, in `slots`, or if there are none fills the sheet.
+    pub(super) fn write(
+        &self,
+        layer: usize,
+        part: Part,
+        slots: Option<&Tensor>,
+        tokens: &Tensor,
+    ) -> Result<()> {
+        let (heads, _, width) = tokens.size3()?;
+        let mut tables = self.tables.borrow_mut();
+        let table = match tables.entry((layer, part)) {
+            Entry::Occupied(table) => table.into_mut(),
+            Entry::Vacant(place) => {
+                let shape = [heads, self.slots as i64, width];
+                let options = (tokens.kind(), tokens.device());
+                place.insert(match self.is_padded {
+                    true => Tensor::f_zeros(shape, options)?,
+                    false => Tensor::f_empty(shape, options)?,
+                })
             }
-            None => Ok(table(&new).shallow_clone()),
         };
-        let (positions, branches) =
-            (join(|slots| &slots.positions)?, join(|slots| &slots.branches)?);
-        let all =
-            Slots { positions: positions.shallow_clone(), branches: branches.shallow_clone() };
-        self.slots = Some(Slots { positions, branches });
-        Ok(all)
-    }
-
-    /// Adds the admitted batch's keys and values for one layer, and returns all of that layer's.
-    pub(super) fn extend(&mut self, layer: usize, new: [Tensor; 2]) -> Result<Memory> {
-        let (rows, heads, added, head_dim) = new[0].size4()?;
-        let Some(capacity) = self.capacity else {
-            return Ok(Memory { shared: self.shared(layer)?, own: new });
-        };
-        if let Entry::Vacant(entry) = self.layers.entry(layer) {
-            let allocate = || {
-                Tensor::f_empty([rows, heads, capacity, head_dim], (new[0].kind(), new[0].device()))
-            };
-            entry.insert([allocate()?, allocate()?]);
-        }
-        let memory = self.layer(layer)?;
-        for (all, new) in memory.own.iter().zip(&new) {
-            all.f_narrow(2, self.columns() - added, added)?.f_copy_(new)?;
-        }
-        Ok(memory)
-    }
-
-    fn shared(&self, layer: usize) -> Result<Option<[Tensor; 2]>> {
-        self.prefix.map(|prefix| Ok(prefix.layer(layer)?.own)).transpose()
-    }
-
-    /// What is kept for one layer.
-    pub(crate) fn layer(&self, layer: usize) -> Result<Memory> {
-        let [keys, values] = (self.layers.get(&layer))
-            .ok_or_else(|| Error::Torch(format!("layer {layer} is not in the KV cache")))?;
-        let own = [keys.f_narrow(2, 0, self.columns())?, values.f_narrow(2, 0, self.columns())?];
-        Ok(Memory { shared: self.shared(layer)?, own })
-    }
-
-    /// Keeps only these rows, in this order.
-    pub(crate) fn retain(&mut self, rows: &[usize]) -> Result<()> {
-        let slots =
-            self.slots.iter_mut().flat_map(|slots| [&mut slots.positions, &mut slots.branches]);
-        for table in self.layers.values_mut().flatten().chain(slots) {
-            *table = table.f_index_select(0, &indices(rows.iter().copied(), table.device())?)?;
+        match slots {
+            Some(slots) => drop(table.f_index_copy_(1, slots, &tokens.f_detach()?)?),
+            None => table.f_copy_(&tokens.f_detach()?)?,
         }
         Ok(())
     }
+
+    pub(super) fn table(&self, layer: usize, part: Part) -> Result<Tensor> {
+        match self.tables.borrow().get(&(layer, part)) {
+            Some(table) => Ok(table.shallow_clone()),
+            None => Err(Error::Torch(format!("{part:?} of layer {layer} is not in the KV cache"))),
+        }
+    }
+
+    fn has(&self, layer: usize, part: Part) -> bool {
+        self.tables.borrow().contains_key(&(layer, part))
+    }
 }
 
-/// One layer's keys and values, `[rows, kv_heads, columns, head_dim]` each.
-pub(crate) struct Memory {
-    /// The prefix's, in one row.
-    pub(super) shared: Option<[Tensor; 2]>,
-    pub(super) own: [Tensor; 2],
+impl Stretch {
+    pub(super) fn positions(&self) -> Range<usize> {
+        self.position..self.position + self.slots.len()
+    }
+
+    /// Its tokens at those positions, if it has any.
+    pub(super) fn within(&self, positions: &Range<usize>) -> Option<Self> {
+        let start = positions.start.max(self.position);
+        let end = positions.end.min(self.positions().end);
+        if start >= end {
+            return None;
+        }
+        let first = self.slots.start + start - self.position;
+        Some(Self { sheet: self.sheet.clone(), slots: first..first + end - start, position: start })
+    }
+
+    pub(super) fn shares_sheet(&self, other: &Self) -> bool {
+        self.sheet.as_ref().map(Rc::as_ptr) == other.sheet.as_ref().map(Rc::as_ptr)
+    }
+
+    /// Its sheet's table, or else `running`, that of the pass that is running.
+    pub(super) fn table(
+        &self,
+        layer: usize,
+        part: Part,
+        running: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        match (&self.sheet, running) {
+            (Some(sheet), _) => sheet.table(layer, part),
+            (None, Some(running)) => Ok(running.shallow_clone()),
+            (None, None) => {
+                Err(Error::Torch("tokens were read that their pass did not keep".into()))
+            }
+        }
+    }
 }
 
-impl Memory {
-    /// With a copy of the prefix in front of each row.
-    pub(crate) fn joined(self) -> Result<[Tensor; 2]> {
-        let Self { shared: Some(shared), own } = self else { return Ok(self.own) };
-        let join = |i: usize| {
-            Tensor::f_cat(
-                &[&shared[i].f_expand([own[i].size()[0], -1, -1, -1], false)?, &own[i]],
-                2,
-            )
-        };
-        Ok([join(0)?, join(1)?])
+/// One part of the tokens of `stretches`, `[heads, tokens, width]`. Neighbours need no copy.
+pub(super) fn gather<'a>(
+    stretches: impl IntoIterator<Item = &'a Stretch>,
+    layer: usize,
+    part: Part,
+    running: Option<&Tensor>,
+) -> Result<Tensor> {
+    let mut merged: Vec<Stretch> = Vec::new();
+    for stretch in stretches {
+        match merged.last_mut() {
+            Some(last) if last.shares_sheet(stretch) && last.slots.end == stretch.slots.start => {
+                last.slots.end = stretch.slots.end;
+            }
+            _ => merged.push(stretch.clone()),
+        }
+    }
+    let mut pieces = Vec::new();
+    for stretch in merged {
+        let table = stretch.table(layer, part, running)?;
+        pieces.push(table.f_narrow(1, stretch.slots.start as i64, stretch.slots.len() as i64)?);
+    }
+    match pieces.len() {
+        1 => Ok(pieces.remove(0)),
+        _ => Ok(Tensor::f_cat(&pieces, 1)?),
+    }
+}
+
+/// Copies `stretches` into `sheet`, in every table that all of them have.
+pub(super) fn copy_into(
+    stretches: &[Stretch],
+    sheet: &Sheet,
+    slots: Option<&Tensor>,
+) -> Result<()> {
+    let sources = || stretches.iter().filter_map(|stretch| stretch.sheet.as_ref());
+    let Some(first) = sources().next() else { return Ok(()) };
+    let names = Vec::from_iter(first.tables.borrow().keys().copied());
+    for (layer, part) in names {
+        if sources().all(|source| source.has(layer, part)) {
+            let tokens = gather(stretches, layer, part, None)?;
+            let slots = slots.map(|slots| slots.f_to_device(tokens.device())).transpose()?;
+            sheet.write(layer, part, slots.as_ref(), &tokens)?;
+        }
+    }
+    Ok(())
+}
+
+impl Path {
+    /// The number of its tokens.
+    pub(crate) fn len(&self) -> usize {
+        self.stretches.last().map_or(0, |last| last.positions().end)
+    }
+
+    /// Its first tokens.
+    pub(crate) fn start(&self, length: usize) -> Self {
+        Self { stretches: self.within(0..length) }
+    }
+
+    pub(super) fn within(&self, positions: Range<usize>) -> Vec<Stretch> {
+        self.stretches.iter().filter_map(|stretch| stretch.within(&positions)).collect()
+    }
+
+    /// With more tokens after its own.
+    pub(super) fn then(&self, sheet: Option<&Rc<Sheet>>, slots: Range<usize>) -> Self {
+        let mut stretches = self.stretches.clone();
+        if !slots.is_empty() {
+            stretches.push(Stretch { sheet: sheet.cloned(), slots, position: self.len() });
+        }
+        Self { stretches }
+    }
+
+    /// How many of their first tokens two paths have in the same slots.
+    pub(super) fn shared_with(&self, other: &Self) -> usize {
+        let mut shared = 0;
+        for (own, other) in self.stretches.iter().zip(&other.stretches) {
+            let start_alike = own.shares_sheet(other) && own.slots.start == other.slots.start;
+            if !start_alike || own.position != other.position {
+                break;
+            }
+            shared = own.positions().end.min(other.positions().end);
+        }
+        shared
+    }
+
+    /// One part of its tokens at those positions, `[heads, tokens, width]`.
+    pub(crate) fn read(&self, layer: usize, part: Part, positions: Range<usize>) -> Result<Tensor> {
+        gather(&self.within(positions), layer, part, None)
+    }
+
+    /// A copy on a sheet of its own, so that it keeps no other sequence's tokens in memory.
+    pub(crate) fn apart(&self) -> Result<Self> {
+        let sheet = Sheet::new(self.len(), false);
+        copy_into(&self.stretches, &sheet, None)?;
+        Ok(Self::default().then(Some(&sheet), 0..self.len()))
     }
 }

@@ -5,14 +5,14 @@ use tch::{Device, Tensor};
 use super::Mlp;
 use crate::config::Mixture;
 use crate::hooks::PassHooks;
-use crate::product::linear;
+use crate::product::{Stack, Tape};
 use crate::tensors::{like, widened};
 use crate::{Result, Site};
 
 /// `Σ w_e MLP_e(x)`, where the router gives all but a few experts a weight of 0.
 pub(crate) struct Experts {
     /// `[experts, width]`.
-    pub(crate) router: Tensor,
+    pub(crate) router: Stack,
     pub(crate) experts: Vec<Mlp>,
     pub(crate) spec: Mixture,
 }
@@ -25,7 +25,8 @@ impl Experts {
         hooks: &mut PassHooks<'_>,
     ) -> Result<Tensor> {
         let site = Site::Router(layer);
-        let weights = hooks.visit(site, self.route(x)?)?;
+        let weights = self.route(x, &mut hooks.tape)?;
+        let weights = hooks.visit(site, weights)?;
         // The gradient at a weight of 0 is not 0: it depends on what that expert would have given.
         let is_needed = match hooks.tracks(site) {
             true => weights.f_ones_like()?,
@@ -41,17 +42,18 @@ impl Experts {
                 continue;
             }
             let tokens = tokens.f_to_device(x.device())?;
-            let neurons = expert.neurons(&x.f_index_select(0, &tokens)?)?;
+            let neurons = expert.neurons(&x.f_index_select(0, &tokens)?, &mut hooks.tape)?;
             let weight = weights.f_narrow(1, number, 1)?.f_index_select(0, &tokens)?;
-            let weighted = expert.output.forward(&neurons)?.f_mul(&weight)?;
+            let weighted = expert.output.forward(&neurons, &mut hooks.tape)?.f_mul(&weight)?;
             sum = sum.f_index_add_(0, &tokens, &weighted)?;
         }
         Ok(sum)
     }
 
     /// Each token's weight for each expert, `[tokens, experts]`.
-    fn route(&self, x: &Tensor) -> Result<Tensor> {
-        let probabilities = widened(&linear(x, &self.router)?)?.f_softmax(-1, None)?;
+    fn route(&self, x: &Tensor, tape: &mut Tape) -> Result<Tensor> {
+        let (_, logits) = tape.linear(x, self.router.clone())?;
+        let probabilities = widened(&logits)?.f_softmax(-1, None)?;
         let (mut weights, chosen) =
             probabilities.f_topk(self.spec.chosen as i64, -1, true, true)?;
         if self.spec.is_normalised {

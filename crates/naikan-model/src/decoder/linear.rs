@@ -2,7 +2,7 @@ use tch::Tensor;
 
 use super::Nf4;
 use crate::Result;
-use crate::product::linear;
+use crate::product::{Stack, Tape};
 use crate::tensors::{like, wide};
 
 /// `x Wᵀ + b`, for one of the checkpoint's projections or several that are stacked.
@@ -14,8 +14,7 @@ pub(crate) struct Linear {
 }
 
 pub(crate) enum Weight {
-    /// `[out, in]`.
-    Dense(Tensor),
+    Dense(Stack),
     /// One for each part, decoded each time that it is used.
     Nf4(Vec<Nf4>),
 }
@@ -46,26 +45,40 @@ pub(crate) struct Update {
 }
 
 impl Linear {
-    pub(super) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let y = match &self.bias {
+    pub(super) fn forward(&self, x: &Tensor, tape: &mut Tape) -> Result<Tensor> {
+        let frozen = self.frozen()?;
+        let (x, y) = match &self.bias {
             // Half precision would round the product and the sum apart.
-            Some(bias) if x.kind() != wide(x.kind()) => x.f_linear(&self.frozen()?, Some(bias))?,
-            Some(bias) => linear(x, &self.frozen()?)?.f_add_(bias)?,
-            None => linear(x, &self.frozen()?)?,
+            Some(bias) if x.kind() != wide(x.kind()) => {
+                (x.shallow_clone(), x.f_linear(&frozen.joined()?, Some(bias))?)
+            }
+            Some(bias) => {
+                let (x, mut y) = tape.linear(x, frozen)?;
+                (x, y.f_add_(bias)?)
+            }
+            None => tape.linear(x, frozen)?,
         };
+        for factor in self.factors().filter(|factor| factor.requires_grad()) {
+            tape.watch(factor);
+        }
         let Some([down, up]) = self.update()? else { return Ok(y) };
-        let low = like(x, &down)?.f_mm(&down.f_tr()?)?;
+        let low = like(&x, &down)?.f_mm(&down.f_tr()?)?;
         Ok(like(&y, &up)?.f_addmm_(&low, &up.f_tr()?)?.f_to_kind(y.kind())?)
     }
 
-    fn frozen(&self) -> Result<Tensor> {
-        match &self.weight {
-            Weight::Dense(weight) => Ok(weight.shallow_clone()),
-            Weight::Nf4(parts) if parts.len() == 1 => parts[0].decode(),
-            Weight::Nf4(parts) => {
-                Ok(Tensor::f_cat(&parts.iter().map(Nf4::decode).collect::<Result<Vec<_>>>()?, 0)?)
-            }
-        }
+    /// The `down` and `up` of each projection that has an adapter's update.
+    pub(super) fn factors(&self) -> impl Iterator<Item = &Tensor> {
+        let updates = self.parts.iter().flat_map(|part| &part.update);
+        updates.flat_map(|update| [&update.down, &update.up])
+    }
+
+    fn frozen(&self) -> Result<Stack> {
+        let parts = match &self.weight {
+            Weight::Dense(weight) => return Ok(weight.clone()),
+            Weight::Nf4(parts) => parts.iter().map(Nf4::decode).collect::<Result<Vec<_>>>()?,
+        };
+        let kind = parts[0].kind();
+        Ok(Stack::new(parts, kind))
     }
 
     /// All parts' updates as one pair of factors, with the scale in `up`.
@@ -85,17 +98,18 @@ impl Linear {
         Ok(Some([Tensor::f_cat(&downs, 0)?, Tensor::f_block_diag(&ups)?]))
     }
 
-    /// The matrix that `forward` multiplies by, `[out, in]`.
-    pub(super) fn matrix(&self) -> Result<Tensor> {
+    /// The matrix that `forward` multiplies by, for many products.
+    pub(super) fn matrix(&self) -> Result<Stack> {
         let frozen = self.frozen()?;
-        let Some([down, up]) = self.update()? else { return Ok(frozen) };
-        Ok(like(&frozen, &up)?.f_addmm(&up, &down)?.f_to_kind(frozen.kind())?)
+        let Some([down, up]) = self.update()? else { return frozen.for_reuse() };
+        let updated = like(&frozen.joined()?, &up)?.f_addmm(&up, &down)?;
+        Ok(Stack::of(updated.f_to_kind(frozen.kind())?))
     }
 
     /// What holds the frozen weight.
     pub(crate) fn storage(&self) -> Vec<&Tensor> {
         match &self.weight {
-            Weight::Dense(weight) => vec![weight],
+            Weight::Dense(weight) => weight.parts().iter().collect(),
             Weight::Nf4(parts) => parts.iter().flat_map(Nf4::tensors).collect(),
         }
     }

@@ -3,7 +3,7 @@ use tch::Tensor;
 use super::Linear;
 use crate::Result;
 use crate::config::Activation;
-use crate::product::Sum;
+use crate::product::{Stack, Sum, Tape};
 use crate::tensors::{like, widened};
 
 /// `W_out (act(gate) ⊙ up)`, or `W_out act(W_in x)` when it is not gated.
@@ -17,20 +17,25 @@ pub(crate) struct Mlp {
 
 /// An MLP's derivative at several tokens.
 pub(super) struct LinearMlp {
-    output: Tensor,
-    /// For each part of the input projection: its weight, and what each token multiplies its
-    /// rows by, `[tokens, neurons, 1]`.
-    parts: Vec<(Tensor, Tensor)>,
+    output: Stack,
+    /// The gate and the up projection, or the one input projection.
+    inputs: Vec<LinearInput>,
+}
+
+struct LinearInput {
+    weight: Stack,
+    /// The slope of each neuron by this projection, `[tokens, neurons]`.
+    slopes: Tensor,
 }
 
 impl Mlp {
     /// What the output projection reads.
-    pub(super) fn neurons(&self, x: &Tensor) -> Result<Tensor> {
-        self.activate(&self.split(&self.input.forward(x)?, -1)?)
+    pub(super) fn neurons(&self, x: &Tensor, tape: &mut Tape) -> Result<Tensor> {
+        self.activate(&self.split(&self.input.forward(x, tape)?)?)
     }
 
-    fn split(&self, fused: &Tensor, dimension: i64) -> Result<Vec<Tensor>> {
-        Ok(fused.f_chunk(if self.gated { 2 } else { 1 }, dimension)?)
+    fn split(&self, fused: &Tensor) -> Result<Vec<Tensor>> {
+        Ok(fused.f_chunk(if self.gated { 2 } else { 1 }, -1)?)
     }
 
     fn activate(&self, parts: &[Tensor]) -> Result<Tensor> {
@@ -40,37 +45,49 @@ impl Mlp {
 
     /// The output and the derivative at each token of `x`.
     pub(super) fn linearise(&self, x: &Tensor) -> Result<(Tensor, LinearMlp)> {
-        let parts = self.split(&widened(&self.input.forward(x)?)?, -1)?;
-        let output = self.output.forward(&like(&self.activate(&parts)?, x)?)?;
+        let tape = &mut Tape::default();
+        let parts = self.split(&widened(&self.input.forward(x, tape)?)?)?;
+        let output = self.output.forward(&like(&self.activate(&parts)?, x)?, tape)?;
         let slope = self.activation.slope(&parts[0])?;
-        let factors = match self.gated {
+        let slopes = match self.gated {
             true => vec![slope.f_mul(&parts[1])?, self.activation.apply(&parts[0])?],
             false => vec![slope],
         };
-        let parts: Vec<_> = (self.split(&self.input.matrix()?, 0)?.into_iter().zip(factors))
-            .map(|(weight, factor)| Ok((weight, like(&factor, x)?.f_unsqueeze(-1)?)))
-            .collect::<Result<_>>()?;
-        Ok((output, LinearMlp { output: self.output.matrix()?, parts }))
+        let weights = self.input.matrix()?;
+        let neurons = parts[0].size()[1];
+        let mut inputs = Vec::new();
+        for (part, slopes) in (0..).zip(slopes) {
+            let weight = weights.rows(part * neurons..(part + 1) * neurons)?;
+            inputs.push(LinearInput { weight, slopes: like(&slopes, x)? });
+        }
+        Ok((output, LinearMlp { output: self.output.matrix()?, inputs }))
     }
 }
 
 impl LinearMlp {
-    /// Pushes a tangent through the derivative at `token`.
-    pub(super) fn push(&self, token: i64, tangent: &Sum) -> Result<Tensor> {
-        let ((width, directions), neurons) = (tangent.0[0][0].size2()?, self.output.size()[1]);
-        // With many directions it pays to form the derivative first, in one product through the
-        // neurons, where the tangent would take one for each part and one more.
-        let folded =
-            width * (neurons + directions) < (self.parts.len() as i64 + 1) * neurons * directions;
-        let term = |(weight, factors): &(Tensor, Tensor)| {
-            Ok([
-                if folded { weight.shallow_clone() } else { tangent.after(weight)? },
-                factors.f_get(token)?,
-            ])
-        };
-        let through =
-            Sum(self.parts.iter().map(term).collect::<Result<_>>()?).after(&self.output)?;
-        if folded { tangent.after(&through) } else { Ok(through) }
+    /// Pushes a tangent through the derivative at `token`. The result is the product of the two
+    /// that are returned, which the caller forms where it needs it.
+    pub(super) fn push(&self, token: i64, tangent: Sum) -> Result<(Stack, Sum)> {
+        let mut terms = Vec::new();
+        if self.is_worth_folding(tangent.columns()) {
+            for LinearInput { weight, slopes } in &self.inputs {
+                terms.push((weight.joined()?, slopes.f_get(token)?));
+            }
+            let derivative = Sum::scaled(terms).after(&self.output)?;
+            return Ok((Stack::of(derivative), tangent));
+        }
+        for LinearInput { weight, slopes } in &self.inputs {
+            terms.push((tangent.after(weight)?, widened(&slopes.f_get(token)?)?));
+        }
+        Ok((self.output.clone(), Sum::scaled(terms)))
+    }
+
+    /// With many directions it pays to form the derivative first, in one product through the
+    /// neurons, where the tangent would take one for each input projection and one more.
+    fn is_worth_folding(&self, directions: i64) -> bool {
+        let width = self.output.height();
+        let neurons = self.output.width();
+        width * (neurons + directions) < (self.inputs.len() as i64 + 1) * neurons * directions
     }
 }
 

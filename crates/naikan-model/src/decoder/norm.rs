@@ -1,7 +1,7 @@
 use tch::Tensor;
 
 use crate::Result;
-use crate::product::Sum;
+use crate::product::{Stack, Sum, Write};
 use crate::tensors::like;
 
 /// RMSNorm, or LayerNorm when it has a bias. It works in at least f32.
@@ -14,9 +14,9 @@ pub(crate) struct Norm {
 /// A norm's derivative at several points: `diag(scale) (I − U Uᵀ)`, with `U` of rank one for
 /// RMSNorm and two for LayerNorm.
 pub(super) struct LinearNorm {
-    /// `[…, width, 1]`.
+    /// `[…, width]`.
     scale: Tensor,
-    /// `−diag(scale) U`, `[…, width, rank]`.
+    /// `−Uᵀ diag(scale)`, `[…, rank, width]`.
     left: Tensor,
     /// `Uᵀ`, `[…, rank, width]`.
     right: Tensor,
@@ -45,8 +45,8 @@ impl Norm {
             rows.push(x.f_ones_like()?);
         }
         let right = Tensor::f_stack(&rows, -2)?.f_div_scalar((self.gain.numel() as f64).sqrt())?;
-        let scale = self.gain.f_mul(&inverse)?.f_unsqueeze(-1)?;
-        let left = right.f_transpose(-1, -2)?.f_mul(&scale)?.f_neg()?;
+        let scale = self.gain.f_mul(&inverse)?;
+        let left = right.f_mul(&scale.f_unsqueeze(-2)?)?.f_neg()?;
         Ok(LinearNorm { scale, left, right })
     }
 }
@@ -54,18 +54,19 @@ impl Norm {
 impl LinearNorm {
     /// Pushes a tangent through the derivative at point `token`.
     pub(super) fn push(&self, token: i64, tangent: &Tensor) -> Result<Sum> {
-        let (along, left) = (self.right.f_get(token)?.f_mm(tangent)?, self.left.f_get(token)?);
-        let mut terms = vec![[tangent.shallow_clone(), self.scale.f_get(token)?]];
+        let along = self.right.f_get(token)?.f_mm(tangent)?;
+        let left = self.left.f_get(token)?;
+        let mut terms = vec![(tangent.shallow_clone(), self.scale.f_get(token)?)];
         for rank in 0..along.size()[0] {
-            terms.push([along.f_get(rank)?.f_expand_as(tangent)?, left.f_narrow(1, rank, 1)?]);
+            terms.push((along.f_get(rank)?.f_expand_as(tangent)?, left.f_get(rank)?));
         }
-        Ok(Sum(terms))
+        Ok(Sum::scaled(terms))
     }
 
     /// The derivatives as matrices, `[…, width, width]`, for narrow norms.
     pub(super) fn matrices(&self) -> Result<Tensor> {
-        let diagonal = self.scale.f_squeeze_dim(-1)?.f_diag_embed(0, -2, -1)?;
-        Ok(diagonal.f_add(&self.left.f_matmul(&self.right)?)?)
+        let diagonal = self.scale.f_diag_embed(0, -2, -1)?;
+        Ok(diagonal.f_add(&self.left.f_transpose(-1, -2)?.f_matmul(&self.right)?)?)
     }
 }
 
@@ -104,18 +105,20 @@ impl LinearNorms {
     pub(super) fn enter(&self, token: i64, tangent: &Tensor) -> Result<Sum> {
         match &self.before {
             Some(norm) => norm.push(token, tangent),
-            None => {
-                let ones =
-                    Tensor::f_ones([tangent.size()[0], 1], (tangent.kind(), tangent.device()))?;
-                Ok(Sum(vec![[tangent.shallow_clone(), ones]]))
-            }
+            None => Ok(Sum::of(tangent)),
         }
     }
 
-    pub(super) fn leave(&self, token: i64, tangent: Tensor) -> Result<Tensor> {
-        match &self.after {
-            Some(norm) => norm.push(token, &tangent)?.form(),
-            None => Ok(tangent),
-        }
+    /// Adds to `stream` what the part adds to it, if the tangent of its output is `left · right`.
+    pub(super) fn add_to(
+        &self,
+        stream: &mut Tensor,
+        token: i64,
+        left: &Stack,
+        right: &Sum,
+    ) -> Result<()> {
+        let Some(norm) = &self.after else { return right.write_after(left, stream, Write::Add) };
+        let _ = stream.f_add_(&norm.push(token, &right.after(left)?)?.form()?)?;
+        Ok(())
     }
 }

@@ -16,6 +16,49 @@ pub(crate) struct Piece {
     pub(crate) values: Tensor,
 }
 
+impl Piece {
+    /// Its part at `positions`, if it has one. `site` is where it was taken.
+    pub(crate) fn within(&self, site: Site, positions: Range<usize>) -> Result<Option<Self>> {
+        let start = positions.start.max(self.positions.start);
+        let end = positions.end.min(self.positions.end);
+        if start >= end {
+            return Ok(None);
+        }
+        let skipped = start - self.positions.start;
+        let mut values = self.values.f_narrow(0, skipped as i64, (end - start) as i64)?;
+        if site.hidden().is_some() {
+            values = values.f_narrow(2, 0, end as i64)?;
+        }
+        Ok(Some(Self { positions: start..end, values }))
+    }
+
+    /// Pieces that follow each other, as one.
+    pub(crate) fn join(model: &Model, site: Site, pieces: &[Self]) -> Result<Self> {
+        let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else {
+            let shape = [0].into_iter().chain(site.shape(model.architecture(), 0));
+            let shape: Vec<i64> = shape.map(|size| size as i64).collect();
+            let values = Tensor::f_zeros(shape, (wide(model.dtype().kind()), Device::Cpu))?;
+            return Ok(Piece { positions: 0..0, values });
+        };
+        let positions = first.positions.start..last.positions.end;
+        let padded = |piece: &Piece| match site.hidden() {
+            Some(hidden) => resize_last(&piece.values, positions.end as i64, hidden),
+            None => Ok(piece.values.shallow_clone()),
+        };
+        let values = match pieces {
+            [only] => only.values.shallow_clone(),
+            _ => Tensor::f_cat(&pieces.iter().map(padded).collect::<Result<Vec<_>>>()?, 0)?,
+        };
+        Ok(Piece { positions, values })
+    }
+}
+
+impl Clone for Piece {
+    fn clone(&self) -> Self {
+        Self { positions: self.positions.clone(), values: self.values.shallow_clone() }
+    }
+}
+
 /// What one capture took from every prompt: on the CPU, in f32 (f64 from an f64 model), and free
 /// of NaN.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,7 +81,7 @@ impl Captures {
         pieces: &[Vec<Vec<Piece>>],
     ) -> Result<Self> {
         let activations = |(index, hook): (usize, &Hook)| {
-            let prompts = pieces.iter().map(|prompt| join(model, hook.site, &prompt[index]));
+            let prompts = pieces.iter().map(|prompt| Piece::join(model, hook.site, &prompt[index]));
             Ok(Activations {
                 site: hook.site,
                 at: hook.at.clone(),
@@ -84,25 +127,6 @@ impl Captures {
         }
         Ok(prompts)
     }
-}
-
-fn join(model: &Model, site: Site, pieces: &[Piece]) -> Result<Piece> {
-    let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else {
-        let shape = [0].into_iter().chain(site.shape(model.architecture(), 0));
-        let shape: Vec<i64> = shape.map(|size| size as i64).collect();
-        let values = Tensor::f_zeros(shape, (wide(model.dtype().kind()), Device::Cpu))?;
-        return Ok(Piece { positions: 0..0, values });
-    };
-    let positions = first.positions.start..last.positions.end;
-    let padded = |piece: &Piece| match site.hidden() {
-        Some(hidden) => resize_last(&piece.values, positions.end as i64, hidden),
-        None => Ok(piece.values.shallow_clone()),
-    };
-    let values = match pieces {
-        [only] => only.values.shallow_clone(),
-        _ => Tensor::f_cat(&pieces.iter().map(padded).collect::<Result<Vec<_>>>()?, 0)?,
-    };
-    Ok(Piece { positions, values })
 }
 
 impl Activations {

@@ -3,7 +3,8 @@ use std::ops::Range;
 use tch::{Device, Tensor};
 
 use super::{Action, Hook, Piece, Place};
-use crate::decoder::{MapView, Token};
+use crate::decoder::MapView;
+use crate::product::Tape;
 use crate::tensors::{indices, widened};
 use crate::{Dtype, Error, Prompt, Result, Site};
 
@@ -11,7 +12,8 @@ use crate::{Dtype, Error, Prompt, Result, Site};
 #[derive(Clone)]
 pub(crate) struct Row {
     pub(crate) prompt: usize,
-    pub(crate) tokens: Vec<Token>,
+    /// Those of its tokens.
+    pub(crate) positions: Range<usize>,
     /// The positions of each hook.
     pub(crate) ranges: Vec<Range<usize>>,
 }
@@ -33,8 +35,12 @@ pub(crate) struct PassHooks<'a> {
     prompts: &'a [Prompt],
     /// For each hook.
     selected: Vec<Vec<Selected>>,
-    /// For each hook: what it captured, or the zero that it tracks.
+    /// For each hook: what it captured.
     taken: Vec<Option<Tensor>>,
+    /// For each hook: the place on the tape of the zero that it tracks.
+    tracked: Vec<Option<usize>>,
+    /// What gradients need of the pass.
+    pub(crate) tape: Tape,
 }
 
 impl<'a> PassHooks<'a> {
@@ -42,7 +48,7 @@ impl<'a> PassHooks<'a> {
         let tokens = || {
             rows.iter()
                 .enumerate()
-                .flat_map(|(r, row)| row.tokens.iter().map(move |t| (r, t.position)))
+                .flat_map(|(r, row)| row.positions.clone().map(move |position| (r, position)))
         };
         let select = |hook: usize| {
             let selected = tokens().enumerate().filter_map(|(index, (row, position))| {
@@ -58,7 +64,13 @@ impl<'a> PassHooks<'a> {
             selected.collect()
         };
         let selected = (0..hooks.len()).map(select).collect();
-        Self { hooks, prompts, selected, taken: hooks.iter().map(|_| None).collect() }
+        let taken = hooks.iter().map(|_| None).collect();
+        let tracked = vec![None; hooks.len()];
+        Self { hooks, prompts, selected, taken, tracked, tape: Tape::default() }
+    }
+
+    pub(crate) fn none() -> Self {
+        Self { tape: Tape::without_hooks(), ..Self::new(&[], &[], &[]) }
     }
 
     /// The hooks that have work at `site`, in the order in which they act.
@@ -122,7 +134,8 @@ impl<'a> PassHooks<'a> {
                 Action::Edit(edit) => edit.apply(site, &shown, tokens, self.prompts)?,
                 Action::Track => {
                     let zero = shown.f_zeros_like()?.f_set_requires_grad(true)?;
-                    shown.f_add(self.taken[hook].insert(zero))?
+                    self.tracked[hook] = Some(self.tape.watch(&zero));
+                    shown.f_add(&zero)?
                 }
                 Action::Capture => {
                     self.taken[hook] = Some(shown);
@@ -139,6 +152,16 @@ impl<'a> PassHooks<'a> {
     /// What a hook took in this pass, `[its tokens, …]`, still on its device and in its graph.
     pub(crate) fn taken(&self, hook: usize) -> Option<&Tensor> {
         self.taken[hook].as_ref()
+    }
+
+    /// The gradient of `scalar` at each of `hooks`, which track. The graph is kept.
+    pub(crate) fn gradients(&self, scalar: &Tensor, hooks: Range<usize>) -> Result<Vec<Tensor>> {
+        let mut gradients = self.tape.gradients(scalar, true)?;
+        let of_hook = |hook: usize| {
+            let gradient = self.tracked[hook].and_then(|place| gradients[place].take());
+            gradient.ok_or_else(|| self.hooks[hook].cannot_fire("the result does not depend on it"))
+        };
+        hooks.map(of_hook).collect()
     }
 
     /// Splits `values`, which has a row for each of the hook's tokens, among the pass's rows.

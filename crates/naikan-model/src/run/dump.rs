@@ -98,21 +98,22 @@ impl Run<'_> {
                 )?;
             }
         }
-        plan.each_pass(|prompts, hooks| {
-            let mut pieces = plan.no_pieces(prompts.len());
-            plan.collect(hooks, &mut pieces)?;
-            for (&prompt, pieces) in prompts.iter().zip(&pieces) {
+        plan.each_pass(|prompts, outcome| {
+            for (&prompt, pieces) in prompts.iter().zip(&outcome.pieces) {
                 for target in &targets {
-                    let offset =
-                        target.starts[prompt] * target.shape[1..].iter().product::<usize>();
-                    for Piece { values, .. } in &pieces[target.hook] {
-                        let values = match plan.run.hooks[target.hook].site.hidden() {
-                            Some(hidden) => &resize_last(values, target.shape[2] as i64, hidden)?,
-                            None if dump.mean => &values.f_mean_dim(0, true, Kind::Double)?,
-                            None => values,
-                        };
-                        file.write_at(&target.name, offset, to_vec(values)?)?;
-                    }
+                    let site = plan.run.hooks[target.hook].site;
+                    let values = Piece::join(plan.run.model, site, &pieces[target.hook])?.values;
+                    let values = match site.hidden() {
+                        Some(hidden) => resize_last(&values, target.shape[2] as i64, hidden)?,
+                        None if dump.mean => values.f_mean_dim(0, true, Kind::Double)?,
+                        None => values,
+                    };
+                    let row_length: usize = target.shape[1..].iter().product();
+                    file.write_at(
+                        &target.name,
+                        target.starts[prompt] * row_length,
+                        to_vec(&values)?,
+                    )?;
                 }
             }
             Ok(vec![(); prompts.len()])

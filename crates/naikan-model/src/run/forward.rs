@@ -3,9 +3,10 @@
 use tch::{TchError, Tensor};
 
 use super::Run;
+use super::pass::{Outcome, Pass};
 use super::plan::Plan;
-use crate::decoder::Cache;
-use crate::hooks::{Action, Hook, PassHooks, Piece, Sequel};
+use super::tree::by_prompt;
+use crate::hooks::{Action, Hook, PassHooks, Sequel};
 use crate::{At, Captures, Error, Result, Site};
 
 impl Run<'_> {
@@ -13,7 +14,8 @@ impl Run<'_> {
     pub fn forward(self) -> Result<Captures> {
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::None)?;
-        plan.gather(Hook::captures, |_, hooks, pieces| plan.collect(hooks, pieces))
+        let pieces = plan.each_pass(|_, outcome| Ok(outcome.pieces))?;
+        Captures::new(plan.run.model, &plan.run.hooks, Hook::captures, &pieces)
     }
 
     /// The gradient of a scalar at each of `targets`, for each prompt.
@@ -46,9 +48,9 @@ impl Run<'_> {
             targets.iter().fold(self, |run, (site, at)| run.hook(*site, at.clone(), Action::Track));
         let plan = Plan::new(run, Sequel::None)?;
         let device = plan.run.model.decoder.output_device();
-        let finish = |prompts: &[usize], hooks: &PassHooks<'_>, pieces: &mut [Vec<Vec<Piece>>]| {
+        let finish = |prompts: &[usize], Outcome { hooks, .. }: Outcome<'_>| {
             let mut scalars = Vec::new();
-            for (&prompt, captured) in prompts.iter().zip(plan.in_graph(hooks, prompts.len())?) {
+            for (&prompt, captured) in prompts.iter().zip(plan.in_graph(&hooks, prompts.len())?) {
                 let moved = captured.iter().map(|tensor| tensor.f_to_device(device));
                 let value = scalar(prompt, &moved.collect::<std::result::Result<Vec<_>, _>>()?)?;
                 if value.numel() != 1 {
@@ -58,80 +60,52 @@ impl Run<'_> {
             }
             // Prompts do not interact, so one backward pass over the sum serves them all.
             let total = Tensor::f_cat(&scalars, 0)?.f_sum(None)?;
-            for (hook, gradient) in
-                tracked.clone().zip(plan.backward(&total, hooks, tracked.clone())?)
-            {
+            let mut pieces = vec![vec![Vec::new(); tracked.end]; prompts.len()];
+            for (hook, gradient) in tracked.clone().zip(hooks.gradients(&total, tracked.clone())?) {
                 for (row, piece) in hooks.export(hook, &gradient, plan.run.model.dtype())? {
                     pieces[row][hook].push(piece);
                 }
             }
-            Ok(())
+            plan.run.model.decoder.check_files()?;
+            Ok(pieces)
         };
-        tch::with_grad(|| plan.gather(|hook| matches!(hook.action, Action::Track), finish))
+        let pieces = tch::with_grad(|| plan.each_pass(finish))?;
+        let is_tracked = |hook: &Hook| matches!(hook.action, Action::Track);
+        Captures::new(plan.run.model, &plan.run.hooks, is_tracked, &pieces)
     }
 }
 
 impl Plan<'_> {
-    /// After each pass `finish` fills in the pieces of the `wanted` hooks.
-    fn gather(
-        &self,
-        wanted: impl Fn(&Hook) -> bool,
-        finish: impl Fn(&[usize], &PassHooks<'_>, &mut [Vec<Vec<Piece>>]) -> Result<()>,
-    ) -> Result<Captures> {
-        let pieces = self.each_pass(|prompts, hooks| {
-            let mut pieces = self.no_pieces(prompts.len());
-            finish(prompts, hooks, &mut pieces)?;
-            Ok(pieces)
-        })?;
-        Captures::new(self.run.model, &self.run.hooks, wanted, &pieces)
-    }
-
     /// One pass for each batch, from which `finish` makes a result for each of its prompts.
     pub(super) fn each_pass<T>(
         &self,
-        mut finish: impl FnMut(&[usize], &PassHooks<'_>) -> Result<Vec<T>>,
+        mut finish: impl FnMut(&[usize], Outcome<'_>) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        let prefix = self.common_prefix()?;
-        let cost = |prompt: usize| prefix.cost(self.ends[prompt] - prefix.length);
-        self.in_batches(self.pass_budget(), cost, |prompts| {
-            let rows: Vec<_> = prompts.iter().map(|&prompt| self.rest(prompt, &prefix)).collect();
-            finish(prompts, &self.pass(&rows, &mut Cache::passing(prefix.cache.as_ref()), &[])?.0)
-        })
-    }
-
-    pub(super) fn pass_budget(&self) -> usize {
-        self.budget(768, 8192)
+        let sequences = self.sequences()?;
+        let results =
+            self.in_passes(&sequences, &self.own_tokens(&sequences), |chosen, leave| {
+                let mut pass = Pass::new(self);
+                let mut prompts = Vec::new();
+                for sequence in &sequences[chosen] {
+                    pass.add(sequence);
+                    prompts.push(sequence.prompt);
+                }
+                let results = finish(&prompts, pass.run(leave)?)?;
+                (self.run.on_progress)(prompts.len());
+                Ok(results)
+            })?;
+        Ok(by_prompt(&sequences, results))
     }
 
     /// Each row's captures, in at least f32 and still differentiable, `[row][capture]`.
     pub(super) fn in_graph(&self, hooks: &PassHooks<'_>, rows: usize) -> Result<Vec<Vec<Tensor>>> {
         let mut captured: Vec<Vec<Tensor>> = (0..rows).map(|_| Vec::new()).collect();
-        for (index, hook) in self.run.hooks.iter().enumerate() {
-            let Some(taken) = hooks.taken(index).filter(|_| hook.captures()) else { continue };
+        for index in 0..self.run.hooks.len() {
+            let Some(taken) = hooks.taken(index) else { continue };
             for (row, piece) in hooks.split(index, &crate::tensors::widened(taken)?)? {
                 captured[row].push(piece.values);
             }
         }
         Ok(captured)
-    }
-
-    /// The gradient of `scalar` at each of the `tracked` hooks. The graph is kept.
-    pub(super) fn backward(
-        &self,
-        scalar: &Tensor,
-        hooks: &PassHooks<'_>,
-        tracked: std::ops::Range<usize>,
-    ) -> Result<Vec<Tensor>> {
-        let unconnected =
-            |hook: usize| self.run.hooks[hook].cannot_fire("the result does not depend on it");
-        let zero = |hook| {
-            hooks.taken(hook).filter(|_| scalar.requires_grad()).ok_or_else(|| unconnected(hook))
-        };
-        let zeros = tracked.clone().map(zero).collect::<Result<Vec<_>>>()?;
-        let gradients = Tensor::f_run_backward(&[scalar], &zeros, true, false)?;
-        match tracked.zip(&gradients).find(|(_, gradient)| !gradient.defined()) {
-            Some((hook, _)) => Err(unconnected(hook)),
-            None => Ok(gradients),
-        }
     }
 }

@@ -8,10 +8,9 @@ use serde::Serialize;
 use tch::Tensor;
 
 use super::Run;
-use super::plan::{Plan, Prefix, halving};
-use crate::decoder::{Cache, Context};
+use super::plan::Plan;
 use crate::hooks::{Action, Sequel};
-use crate::tensors::{all_finite, like, to_matrix, to_vec};
+use crate::tensors::{all_finite, to_matrix, to_vec};
 use crate::{At, Error, Result, Site};
 
 /// A study takes thousands of Jacobians, and its user needs to be told only once.
@@ -121,11 +120,10 @@ impl<'a> Run<'a> {
     ) -> Result<impl Iterator<Item = Result<Vec<Jacobian>>> + use<'a>> {
         let (plan, path) = self.differential(derivative)?;
         let sites = derivative.object_sites.clone();
-        let prefix = (path == JacobianPath::Tuned).then(|| plan.common_prefix()).transpose()?;
         Ok((0..plan.run.prompts.len()).map(move |prompt| {
-            let (states, weights) = match &prefix {
-                Some(prefix) => plan.sweep(prompt, &sites, prefix, None)?,
-                None => tch::with_grad(|| plan.differentiate(prompt, None))?,
+            let (states, weights) = match path {
+                JacobianPath::Tuned => plan.sweep(prompt, &sites, None)?,
+                JacobianPath::Autograd => tch::with_grad(|| plan.differentiate(prompt, None))?,
             };
             let jacobian = |((weight, object), &site): ((&Tensor, &Tensor), &Site)| {
                 if !all_finite(weight)? {
@@ -186,6 +184,7 @@ impl<'a> Run<'a> {
             false => run.hook(from, subject_at.clone(), Action::Track),
         };
         let mut plan = Plan::new(run, Sequel::None)?;
+        plan.exports_captures = false;
         for (prompt, ranges) in plan.ranges.iter_mut().enumerate() {
             let (subject, objects) = (ranges[first].clone(), ranges[first + 1].clone());
             let error =
@@ -204,102 +203,5 @@ impl<'a> Run<'a> {
             }
         }
         Ok((plan, if tuned { JacobianPath::Tuned } else { JacobianPath::Autograd }))
-    }
-}
-
-impl Plan<'_> {
-    /// The tuned path. Returns the captures and for each of `sites` its Jacobian, times the
-    /// columns of `directions` if there are any.
-    pub(super) fn sweep(
-        &self,
-        prompt: usize,
-        sites: &[Site],
-        prefix: &Prefix,
-        directions: Option<&Tensor>,
-    ) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
-        let _guard = tch::no_grad_guard();
-        let row = self.rest(prompt, prefix);
-        let (subject, objects) = (row.ranges[0].start, row.ranges[1].clone());
-        let mut cache = Cache::keeping(prefix.cache.as_ref(), row.tokens.len());
-        let (hooks, _) = self.pass(&[row], &mut cache, &[])?;
-        let states = self.in_graph(&hooks, 1)?.remove(0);
-        let inputs = &states[1 + sites.len()..];
-
-        // Tokens are counted from the subject. Objects before it add nothing to the sum.
-        let every = Vec::from_iter(0..objects.end - subject);
-        let read = &every[objects.start.saturating_sub(subject)..];
-        let model = self.run.model;
-        let width = model.architecture().width() as i64;
-        let mut tangents = vec![match directions {
-            Some(directions) => like(directions, &inputs[0])?,
-            None => Tensor::f_eye(width, (inputs[0].kind(), inputs[0].device()))?,
-        }];
-        let mut weights: Vec<Tensor> = sites.iter().map(|_| Tensor::new()).collect();
-        let first = self.run.hooks[0].site.layer().unwrap_or(0) + 1;
-        for (layer, input) in (first..).zip(inputs) {
-            let block = &model.decoder.blocks[layer];
-            let x = input.f_to_kind(model.dtype().kind())?.f_to_device(block.device)?;
-            for tangent in &mut tangents {
-                *tangent = tangent.f_to_device(block.device)?;
-            }
-            let wanted = if layer + 1 == first + inputs.len() { read } else { &every };
-            let [keys, values] = cache.layer(layer)?.joined()?;
-            let context = Context { keys, values, is_long: self.is_long(prompt) };
-            tangents = block.push(&x, &context, &tangents, wanted)?;
-            for (weight, _) in
-                weights.iter_mut().zip(sites).filter(|(_, site)| site.layer() == Some(layer))
-            {
-                let at_objects = &tangents[tangents.len() - read.len()..];
-                let sum = at_objects
-                    .iter()
-                    .try_fold(tangents[0].f_zeros_like()?, |mut sum, t| sum.f_add_(t))?;
-                *weight = sum.f_div_scalar(objects.len() as f64)?;
-            }
-        }
-        Ok((states, weights))
-    }
-
-    /// The autograd path. The prompt fills every row of a batch, and each backward pass takes a
-    /// different coordinate of the object from each row. With `readings`, it takes the object's
-    /// product with each of their rows instead, and so gives `readings · J`.
-    pub(super) fn differentiate(
-        &self,
-        prompt: usize,
-        readings: Option<&Tensor>,
-    ) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
-        let prefix = self.prefix(&[prompt])?;
-        let row = self.rest(prompt, &prefix);
-        let tracked = self.run.hooks.len() - 1;
-        let most =
-            readings.map_or(self.run.model.architecture().width(), |all| all.size()[0] as usize);
-        let rows = (self.pass_budget() / row.tokens.len()).clamp(1, most);
-        let work = |rows: usize| {
-            let mut cache = Cache::passing(prefix.cache.as_ref());
-            let (hooks, _) = self.pass(&vec![row.clone(); rows], &mut cache, &[])?;
-            let mut states = self.in_graph(&hooks, rows)?;
-            let mut weights = Vec::new();
-            for object in 1..states[0].len() {
-                let means = states
-                    .iter()
-                    .map(|row| row[object].f_flatten(1, -1)?.f_mean_dim(0, false, None));
-                let means =
-                    Tensor::f_stack(&means.collect::<std::result::Result<Vec<_>, _>>()?, 0)?;
-                let means = match readings {
-                    Some(readings) => means.f_mm(&like(readings, &means)?.f_tr()?)?,
-                    None => means,
-                };
-                let mut parts = Vec::new();
-                for start in (0..means.size()[1]).step_by(rows) {
-                    let chosen = means.f_diagonal(start, 0, 1)?;
-                    let gradient = self
-                        .backward(&chosen.f_sum(None)?, &hooks, tracked..tracked + 1)?
-                        .remove(0);
-                    parts.push(gradient.f_narrow(0, 0, chosen.size()[0])?);
-                }
-                weights.push(Tensor::f_cat(&parts, 0)?);
-            }
-            Ok((states.swap_remove(0), weights))
-        };
-        Ok(halving(rows, work)?.0)
     }
 }

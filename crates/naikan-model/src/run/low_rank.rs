@@ -36,6 +36,7 @@ impl Run<'_> {
         let (model, prompts) = (self.model, self.prompts);
         let again = Run {
             share_prefix: self.share_prefix,
+            cache: self.cache,
             token_budget: self.token_budget,
             ..model.run(prompts)
         };
@@ -45,7 +46,7 @@ impl Run<'_> {
         let [site] = derivative.object_sites[..] else {
             return Err(Error::request("an approximate Jacobian has one object site"));
         };
-        let (prefix, width) = (forward.common_prefix()?, model.architecture().width());
+        let width = model.architecture().width();
         let mean = |each: &dyn Fn(usize) -> Result<Tensor>| {
             let mut sum = Tensor::from(0.0);
             for prompt in 0..prompts.len() {
@@ -58,8 +59,7 @@ impl Run<'_> {
             }
             Ok(sum.f_div_scalar(prompts.len() as f64)?)
         };
-        let push =
-            |prompt, directions: &Tensor| forward.sweep(prompt, &[site], &prefix, Some(directions));
+        let push = |prompt, directions: &Tensor| forward.sweep(prompt, &[site], Some(directions));
         let times = |x: MatRef<'_, f64>| -> Result<Mat<f64>> {
             let directions = tensor(x)?;
             to_matrix(&mean(&|prompt| Ok(push(prompt, &directions)?.1.remove(0)))?)

@@ -1,18 +1,27 @@
 //! A run: prompts, hooks, and one of several ways to finish.
 
+mod batches;
 mod dump;
 mod forward;
 mod generate;
+mod history;
 mod jacobian;
 mod low_rank;
+mod pass;
 mod plan;
+mod prefix_cache;
+mod reverse;
 mod sampling;
 mod score;
+mod sweep;
+mod tree;
+mod writing;
 
 pub use dump::Dump;
 pub use generate::{Generation, Reply, Stop};
 pub use jacobian::{Derivative, Jacobian, JacobianPath};
 pub use low_rank::ApproximateJacobian;
+pub use prefix_cache::PrefixCache;
 pub use sampling::Decode;
 pub use score::Score;
 
@@ -23,9 +32,9 @@ use crate::{Activations, At, Edit, Error, Model, Prompt, Result, Site};
 /// [`score`](Self::score), [`generate`](Self::generate), [`gradients`](Self::gradients) or
 /// [`jacobians`](Self::jacobians).
 ///
-/// Work is not done twice: a prefix that all prompts share is run once, a pass stops at the last
-/// block and token that are read, and logits are computed only where they are read. Prompts are
-/// batched by length. None of this changes a result beyond rounding.
+/// Work is not done twice: a prefix that any prompts share is run once, a pass stops at the last
+/// block and token that are read, and logits are computed only where they are read. With a
+/// [`PrefixCache`], runs share work too. None of this changes a result beyond rounding.
 ///
 /// ```
 /// use naikan_model::{At, Edit, Model, Placement, Site};
@@ -49,6 +58,8 @@ pub struct Run<'a> {
     hooks: Vec<Hook>,
     start: usize,
     share_prefix: bool,
+    cache: Option<&'a PrefixCache<'a>>,
+    fills_cache: bool,
     token_budget: Option<usize>,
     on_progress: Box<dyn Fn(usize) + 'a>,
 }
@@ -62,6 +73,8 @@ impl<'a> Run<'a> {
             hooks,
             start: 0,
             share_prefix: true,
+            cache: None,
+            fills_cache: false,
             token_budget: None,
             on_progress,
         }
@@ -116,14 +129,15 @@ impl<'a> Run<'a> {
         Ok(Self { start, ..self })
     }
 
-    /// Whether a prefix common to all prompts is run only once, as it is by default.
+    /// Whether a prefix that several prompts share is run only once, as it is by default. Two prompts
+    /// share tokens up to the first that differs, or that an edit treats differently.
     pub fn with_shared_prefix(self, share_prefix: bool) -> Self {
         Self { share_prefix, ..self }
     }
 
-    /// The most tokens in a batch, padding included; a longer prompt runs alone. A shared prefix
-    /// counts a sixteenth in each row, and when generating every later token in the KV cache counts. If
-    /// memory runs out all the same, the batch is halved and tried again.
+    /// The most tokens in a batch; a longer prompt runs alone. A shared token counts once, and when
+    /// generating, all the room in the KV cache counts. If memory runs out all the same, the batch is
+    /// halved and tried again.
     pub fn with_token_budget(self, tokens: usize) -> Self {
         Self { token_budget: Some(tokens), ..self }
     }

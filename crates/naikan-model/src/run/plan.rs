@@ -1,14 +1,12 @@
-//! What every way of finishing a run shares: its checks, its prefix, its batches and its passes.
+//! A run whose hooks have been checked, which every way of finishing starts from.
 
-use std::cmp::Reverse;
+use std::cell::RefCell;
 use std::ops::Range;
 
-use naikan_io::warn;
-use tch::Tensor;
-
 use super::Run;
-use crate::decoder::{Batch, Cache, Extent, Token};
-use crate::hooks::{Hook, PassHooks, Piece, Row, Sequel};
+use super::tree::Trail;
+use crate::decoder::{Extent, Path};
+use crate::hooks::{Action, Hook, Sequel};
 use crate::{At, Error, Result, Site};
 
 /// A run whose hooks are known to fit the model and the prompts.
@@ -18,23 +16,14 @@ pub(super) struct Plan<'a> {
     pub(super) ranges: Vec<Vec<Range<usize>>>,
     /// How many of each prompt's tokens need to be run.
     pub(super) ends: Vec<usize>,
-    extent: Extent,
-}
-
-/// The first tokens of several prompts, run once.
-pub(super) struct Prefix {
-    pub(super) length: usize,
-    pub(super) cache: Option<Cache<'static>>,
-}
-
-impl Prefix {
-    pub(super) const NONE: Self = Self { length: 0, cache: None };
-
-    /// What a row with this many tokens after the prefix counts for in a budget. In attention
-    /// each row has scores for the prefix, which are much smaller than a token's activations.
-    pub(super) fn cost(&self, tokens: usize) -> usize {
-        tokens + self.length / 16
-    }
+    pub(super) extent: Extent,
+    /// Whether captures go to the caller as plain numbers. Only then can prompts share them.
+    pub(super) exports_captures: bool,
+    /// What stands for each hook in a history.
+    pub(super) edit_numbers: Vec<u64>,
+    /// Each prompt in the run's cache, if the first block takes its input from there.
+    pub(super) unedited: Option<Vec<Path>>,
+    pub(super) trail: RefCell<Option<Trail>>,
 }
 
 impl<'a> Plan<'a> {
@@ -45,6 +34,7 @@ impl<'a> Plan<'a> {
         } else if run.start > 0 && sequel != Sequel::None {
             return Err(Error::request("a run that skips blocks cannot generate or score"));
         }
+        run.check_cache()?;
         hooks.iter().try_for_each(|hook| hook.site.check(architecture))?;
         let skipped = |hook: &&Hook| run.start > 0 && hook.site < Site::ResidPre(run.start);
         if let Some(hook) = hooks.iter().find(skipped) {
@@ -71,8 +61,19 @@ impl<'a> Plan<'a> {
         } else {
             (Site::Logits, prompts.iter().map(|prompt| prompt.ids().len()).collect())
         };
-        let plan = Self { extent: Extent { start: run.start, last }, run, ranges, ends };
+        let mut plan = Self {
+            extent: Extent { start: run.start, last },
+            exports_captures: !hooks.iter().any(|hook| matches!(hook.action, Action::Track)),
+            edit_numbers: Vec::new(),
+            unedited: None,
+            trail: RefCell::new(None),
+            run,
+            ranges,
+            ends,
+        };
         (0..plan.run.hooks.len()).try_for_each(|hook| plan.check_hook(hook, sequel))?;
+        plan.edit_numbers = plan.run.edit_numbers()?;
+        plan.skip_cached_blocks(sequel);
         Ok(plan)
     }
 
@@ -123,148 +124,19 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// The prefix of all the prompts; none if there is only one.
-    pub(super) fn common_prefix(&self) -> Result<Prefix> {
-        match self.run.prompts.len() {
-            1 => Ok(Prefix::NONE),
-            count => self.prefix(&Vec::from_iter(0..count)),
-        }
-    }
-
-    /// Runs the tokens that these prompts share, up to the first that a hook reads or treats
-    /// differently in one of them.
-    pub(super) fn prefix(&self, prompts: &[usize]) -> Result<Prefix> {
-        let (all, first) = (self.run.prompts, prompts[0]);
-        let turn_alike = prompts.iter().all(|&prompt| self.is_long(prompt) == self.is_long(first));
-        let mut length = if self.run.share_prefix && turn_alike { usize::MAX } else { 0 };
-        let first_difference = |a: &Range<usize>, b: &Range<usize>| match a.start == b.start {
-            true if a.end == b.end => usize::MAX,
-            true => a.end.min(b.end),
-            false => a.start.min(b.start),
-        };
-        for &prompt in prompts {
-            let same = all[first].ids().iter().zip(all[prompt].ids()).take_while(|(a, b)| a == b);
-            length = length.min(same.count()).min(self.ends[prompt] - 1);
-            for (index, hook) in self.run.hooks.iter().enumerate() {
-                let range = &self.ranges[prompt][index];
-                length = length.min(match hook.edit().filter(|edit| edit.is_uniform()) {
-                    Some(edit) => first_difference(range, &self.ranges[first][index])
-                        .min(first_difference(&edit.kept(all, prompt)?, &edit.kept(all, first)?)),
-                    None => range.start,
-                });
-            }
-        }
-        if length == 0 {
-            return Ok(Prefix::NONE);
-        }
-        let mut cache = Cache::keeping(None, length);
-        let _guard = tch::no_grad_guard();
-        self.pass(&[self.row(first, 0..length)], &mut cache, &[])?;
-        Ok(Prefix { length, cache: Some(cache) })
-    }
-
-    /// The tokens of a prompt that remain after the prefix.
-    pub(super) fn rest(&self, prompt: usize, prefix: &Prefix) -> Row {
-        self.row(prompt, prefix.length..self.ends[prompt])
-    }
-
     /// Whether a prompt is long to longrope. Its tokens that no hook needs count too.
     pub(super) fn is_long(&self, prompt: usize) -> bool {
         self.run.model.architecture().is_long(self.run.prompts[prompt].ids().len())
     }
 
-    fn row(&self, prompt: usize, positions: Range<usize>) -> Row {
-        let ids = self.run.prompts[prompt].ids();
-        let in_long_sequence = self.is_long(prompt);
-        let tokens = positions.map(|position| Token {
-            id: ids[position],
-            position,
-            branch: 0,
-            in_long_sequence,
-        });
-        Row { prompt, tokens: tokens.collect(), ranges: self.ranges[prompt].clone() }
+    /// The blocks that it runs.
+    pub(super) fn blocks(&self) -> Range<usize> {
+        self.extent.blocks(self.run.model.architecture().layers())
     }
 
-    /// One pass. Returns its hooks, and the logits of the packed tokens `read`.
-    pub(super) fn pass(
-        &self,
-        rows: &[Row],
-        cache: &mut Cache<'_>,
-        read: &[usize],
-    ) -> Result<(PassHooks<'_>, Option<Tensor>)> {
-        let batch = Batch { rows: rows.iter().map(|row| row.tokens.clone()).collect() };
-        let mut hooks = PassHooks::new(&self.run.hooks, self.run.prompts, rows);
-        let logits = self.run.model.decoder.pass(&batch, cache, &mut hooks, self.extent, read)?;
-        Ok((hooks, logits))
-    }
-
-    /// An empty place for each row's pieces, `[row][hook]`.
-    pub(super) fn no_pieces(&self, rows: usize) -> Vec<Vec<Vec<Piece>>> {
-        (0..rows).map(|_| self.run.hooks.iter().map(|_| Vec::new()).collect()).collect()
-    }
-
-    /// Adds what a pass captured to `pieces`.
-    pub(super) fn collect(
-        &self,
-        hooks: &PassHooks<'_>,
-        pieces: &mut [Vec<Vec<Piece>>],
-    ) -> Result<()> {
-        for (index, hook) in self.run.hooks.iter().enumerate() {
-            let Some(taken) = hooks.taken(index).filter(|_| hook.captures()) else { continue };
-            for (row, piece) in hooks.export(index, taken, self.run.model.dtype())? {
-                if hook.at == At::LastGenerated {
-                    pieces[row][index].clear();
-                }
-                pieces[row][index].push(piece);
-            }
-        }
-        Ok(())
-    }
-
-    /// A CPU is fastest with batches that stay in its caches; a GPU needs more to be busy.
-    pub(super) fn budget(&self, cpu: usize, gpu: usize) -> usize {
-        self.run.token_budget.unwrap_or(if self.run.model.devices().has_cpu() { cpu } else { gpu })
-    }
-
-    /// Gives `work` batches of prompts of like `cost`, and returns its results in the prompts'
-    /// order. The longest go first, so that a lack of memory shows at once.
-    pub(super) fn in_batches<T>(
-        &self,
-        mut budget: usize,
-        cost: impl Fn(usize) -> usize,
-        mut work: impl FnMut(&[usize]) -> Result<Vec<T>>,
-    ) -> Result<Vec<T>> {
-        let mut order = Vec::from_iter(0..self.run.prompts.len());
-        order.sort_by_key(|&prompt| Reverse(cost(prompt)));
-        let (mut rest, mut done) = (order.as_slice(), Vec::new());
-        while let Some(&longest) = rest.first() {
-            let planned = (budget / cost(longest)).clamp(1, rest.len());
-            let (results, size) = halving(planned, |size| work(&rest[..size]))?;
-            if size < planned {
-                budget = size * cost(longest);
-            }
-            done.extend(rest.iter().zip(results));
-            rest = &rest[size..];
-            (self.run.on_progress)(size);
-        }
-        done.sort_by_key(|(prompt, _)| **prompt);
-        Ok(done.into_iter().map(|(_, result)| result).collect())
-    }
-}
-
-/// Does `work` on `size` rows, or on half as many each time that memory runs out.
-pub(super) fn halving<T>(
-    mut size: usize,
-    mut work: impl FnMut(usize) -> Result<T>,
-) -> Result<(T, usize)> {
-    loop {
-        match work(size) {
-            Err(Error::OutOfMemory(_)) if size > 1 => {
-                warn(format!("out of memory with a batch of {size}; trying {}", size / 2));
-                size /= 2;
-            }
-            result => return Ok((result?, size)),
-        }
+    /// Whether a hook is on attention scores or patterns.
+    pub(super) fn watches_maps(&self) -> bool {
+        self.run.hooks.iter().any(|hook| hook.site.hidden().is_some())
     }
 }
 

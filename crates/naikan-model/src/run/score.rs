@@ -1,12 +1,12 @@
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
 
 use super::Run;
-use super::plan::{Plan, Prefix};
-use crate::decoder::{Cache, Token};
-use crate::hooks::{Sequel, check_numbers};
-use crate::tensors::{indices, to_vec, widened};
-use crate::{Error, Result, Site};
+use super::pass::{Leave, Pass};
+use super::plan::Plan;
+use super::tree::Sequence;
+use crate::hooks::Sequel;
+use crate::tensors::{indices, to_vec};
+use crate::{Error, Result};
 
 /// How likely a continuation is, token by token, with its own earlier tokens fed in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,21 +71,27 @@ impl Run<'_> {
         }
         let _guard = tch::no_grad_guard();
         let plan = Plan::new(self, Sequel::Continuations)?;
-        let outgrows_prompt = |prompt: usize| {
-            let mut own = candidates[prompt].iter();
-            own.any(|ids| plan.is_long_with(prompt, ids) != plan.is_long(prompt))
-        };
-        let prefix = match (0..candidates.len()).any(outgrows_prompt) {
-            true => Prefix::NONE,
-            false => plan.common_prefix()?,
-        };
-        let cost = |prompt: usize| {
-            let fed: usize = candidates[prompt].iter().map(|ids| ids.len() - 1).sum();
-            prefix.cost(plan.ends[prompt] - prefix.length + fed)
-        };
-        plan.in_batches(plan.pass_budget(), cost, |prompts| {
-            plan.score(prompts, candidates, &prefix)
-        })
+        let groups = plan.groups(candidates)?;
+        let sequences = Vec::from_iter(groups.iter().map(|group| group.sequence.clone()));
+        let mut costs = plan.own_tokens(&sequences);
+        for (cost, group) in costs.iter_mut().zip(&groups) {
+            *cost += group.candidates.iter().map(|one| one.ids.len() - 1).sum::<usize>();
+        }
+        let log_probs =
+            plan.in_passes(&sequences, &costs, |chosen, leave| plan.score(&groups[chosen], leave))?;
+
+        let unscored = |ids: &Vec<u32>| Score { ids: ids.clone(), log_probs: Vec::new() };
+        let mut scores: Vec<Vec<Score>> =
+            candidates.iter().map(|own| own.iter().map(unscored).collect()).collect();
+        let mut log_probs = log_probs.into_iter();
+        for Group { sequence, candidates } in &groups {
+            for Candidate { index, ids } in candidates {
+                scores[sequence.prompt][*index]
+                    .log_probs
+                    .extend(log_probs.by_ref().take(ids.len()));
+            }
+        }
+        Ok(scores)
     }
 
     fn check_candidates(&self, lists: usize) -> Result<()> {
@@ -95,66 +101,65 @@ impl Run<'_> {
     }
 }
 
-impl Plan<'_> {
-    /// Whether a prompt is long to longrope with the tokens of a candidate that are fed.
-    fn is_long_with(&self, prompt: usize, candidate: &[u32]) -> bool {
-        self.run.model.architecture().is_long(self.ends[prompt] + candidate.len() - 1)
-    }
+/// A prompt with those of its candidates for which longrope turns it alike. Without longrope, that
+/// is all of them.
+struct Group<'a> {
+    sequence: Sequence,
+    candidates: Vec<Candidate<'a>>,
+}
 
-    fn score(
-        &self,
-        prompts: &[usize],
-        candidates: &[Vec<Vec<u32>>],
-        prefix: &Prefix,
-    ) -> Result<Vec<Vec<Score>>> {
-        let (mut rows, mut read, mut owners, mut packed) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        // For each candidate token: the row of the logits that predict it, and its id.
-        let mut wanted = Vec::new();
-        // A prompt's candidates share its row, as long as longrope turns it alike for them.
+struct Candidate<'a> {
+    /// Among its prompt's.
+    index: usize,
+    ids: &'a [u32],
+}
+
+impl Plan<'_> {
+    /// In the order of the tree.
+    fn groups<'c>(&self, candidates: &'c [Vec<Vec<u32>>]) -> Result<Vec<Group<'c>>> {
+        let architecture = self.run.model.architecture();
         let mut groups = Vec::new();
-        for &prompt in prompts {
-            let is_long = |ids: &[u32]| self.is_long_with(prompt, ids);
-            for group in candidates[prompt].chunk_by(|a, b| is_long(a) == is_long(b)) {
-                groups.push((prompt, group));
-            }
-        }
-        for (prompt, group) in groups {
-            let in_long_sequence = self.is_long_with(prompt, &group[0]);
-            let mut row = self.rest(prompt, prefix);
-            for token in &mut row.tokens {
-                token.in_long_sequence = in_long_sequence;
-            }
-            let after_prompt = read.len();
-            read.push(packed + row.tokens.len() - 1);
-            for (branch, ids) in (1..).zip(group) {
-                wanted.push((after_prompt, ids[0]));
-                for (position, pair) in (self.ends[prompt]..).zip(ids.windows(2)) {
-                    wanted.push((read.len(), pair[1]));
-                    read.push(packed + row.tokens.len());
-                    row.tokens.push(Token { id: pair[0], position, branch, in_long_sequence });
+        for (prompt, own) in candidates.iter().enumerate() {
+            let all = own.iter().enumerate().map(|(index, ids)| Candidate { index, ids });
+            // A candidate's last token is not fed.
+            let (long, short): (Vec<_>, Vec<_>) =
+                all.partition(|one| architecture.is_long(self.ends[prompt] + one.ids.len() - 1));
+            for (is_long, candidates) in [(false, short), (true, long)] {
+                if !candidates.is_empty() {
+                    groups.push(Group { sequence: self.sequence(prompt, is_long)?, candidates });
                 }
             }
-            owners.resize(read.len(), prompt);
-            packed += row.tokens.len();
-            rows.push(row);
         }
-        let (_, logits) = self.pass(&rows, &mut Cache::passing(prefix.cache.as_ref()), &read)?;
-        let logits: Tensor = widened(&logits.unwrap_or_default())?;
-        check_numbers(&logits, Site::Logits, self.run.model.dtype(), |row| owners[row])?;
+        groups.sort_by(|a, b| a.sequence.history.cmp(&b.sequence.history));
+        Ok(groups)
+    }
 
+    /// The log-probability of each token of each candidate, one after another.
+    fn score(&self, groups: &[Group<'_>], leave: Leave<'_>) -> Result<Vec<f64>> {
         let vocabulary = self.run.model.architecture().vocabulary();
-        let cells = indices(
-            wanted.iter().map(|&(row, id)| row * vocabulary + id as usize),
-            logits.device(),
-        )?;
-        let mut log_probs = to_vec(&logits.f_log_softmax(1, None)?.f_take(&cells)?)?.into_iter();
-        let mut score = |ids: &Vec<u32>| Score {
-            ids: ids.clone(),
-            log_probs: log_probs.by_ref().take(ids.len()).collect(),
-        };
-        Ok(prompts
-            .iter()
-            .map(|&prompt| candidates[prompt].iter().map(&mut score).collect())
-            .collect())
+        let mut pass = Pass::new(self);
+        // For each of those tokens, its place in the flattened logits.
+        let mut cells = Vec::new();
+        for Group { sequence, candidates } in groups {
+            let prompt = pass.add(sequence);
+            let after_prompt = pass.read_last(1);
+            for Candidate { ids, .. } in candidates {
+                let fed = &ids[..ids.len() - 1];
+                if !fed.is_empty() {
+                    pass.add_row(sequence, &prompt, fed);
+                }
+                let rows = after_prompt.clone().chain(pass.read_last(fed.len()));
+                cells.extend(rows.zip(*ids).map(|(row, &id)| row * vocabulary + id as usize));
+            }
+        }
+        let logits = pass.run(leave)?.logits;
+        let cells = indices(cells, logits.device())?;
+        let log_probs = to_vec(&logits.f_log_softmax(1, None)?.f_take(&cells)?)?;
+
+        // A prompt counts with the group of its first candidate.
+        (self.run.on_progress)(
+            groups.iter().filter(|group| group.candidates[0].index == 0).count(),
+        );
+        Ok(log_probs)
     }
 }

@@ -10,7 +10,7 @@ use tch::{Kind, Tensor};
 use super::adamw::AdamW;
 use super::resume::CheckpointFile;
 use super::{Adapter, memory};
-use crate::decoder::{Batch, Token, Weight};
+use crate::decoder::{Batch, Path, Token, Weight};
 use crate::tensors::{all_finite, to_vec};
 use crate::{Error, Model, Prompt, Result};
 
@@ -292,18 +292,19 @@ impl Training {
         let recompute = self.recomputes(model);
         let (mut losses, mut sums) = (Vec::new(), Vec::<Tensor>::new());
         for examples in examples.chunks(self.batch) {
-            let (mut rows, mut targets, mut packed) = (Vec::new(), Vec::new(), 0);
+            let mut batch = Batch::default();
+            let mut targets = Vec::new();
             for Example { ids, prompt } in examples {
                 let fed = &ids[..ids.len() - 1];
                 let in_long_sequence = model.architecture().is_long(ids.len());
-                let token = |(position, &id)| Token { id, position, branch: 0, in_long_sequence };
-                rows.push(fed.iter().enumerate().map(token).collect());
+                let token = |(position, &id)| Token { id, position, in_long_sequence };
+                let packed = batch.len();
+                batch.push(&Path::default(), fed.iter().enumerate().map(token));
                 targets.extend(
                     (*prompt..ids.len()).map(|position| (packed + position - 1, ids[position])),
                 );
-                packed += fed.len();
             }
-            let (loss, gradients) = model.decoder.loss(&Batch { rows }, &targets, recompute)?;
+            let (loss, gradients) = model.decoder.loss(&batch, &targets, recompute)?;
             losses.push(loss);
             if sums.is_empty() {
                 sums = gradients;

@@ -3,15 +3,15 @@
 use tch::{Kind, Tensor};
 
 use super::Attention;
+use super::general::Memory;
 use super::preparation::LinearPreparation;
 use crate::Result;
+use crate::config::QkvOrder;
 use crate::decoder::Context;
-use crate::decoder::batch::visible;
-use crate::decoder::cache::Memory;
-use crate::decoder::norm::LinearNorms;
+use crate::decoder::chunks::visible;
 use crate::decoder::rotation::{Positions, Rotation};
-use crate::product::product;
-use crate::tensors::{indices, like, widened};
+use crate::product::{Stack, Sum, Tape, Write, each_product};
+use crate::tensors::{like, widened};
 
 impl Attention {
     /// The output for `x`, the last tokens of `context`, and the derivative there.
@@ -35,7 +35,8 @@ impl Attention {
             Some(rope) => Some(&Rotation::new(rope, &positions, keys.kind())?),
             None => None,
         };
-        let [raw_q, raw_k, _] = self.project(x)?;
+        let tape = &mut Tape::default();
+        let [raw_q, raw_k, _] = self.project(x, tape)?;
         let raw_q = widened(&raw_q)?;
         let raw_k = widened(&raw_k)?;
         let q =
@@ -45,12 +46,12 @@ impl Attention {
 
         let memory = Memory { shared: None, own: [keys.shallow_clone(), values.shallow_clone()] };
         let scores = self.scores(&q, &memory)?; // [1, heads, tokens, length]
-        let distances = positions.numbers.f_unsqueeze(1)?.f_sub(&all)?;
-        let hidden = visible(&distances, self.spec.window)?.f_logical_not()?;
+        let hidden =
+            visible(&positions.numbers.f_unsqueeze(1)?, &all, self.spec.window)?.f_logical_not()?;
         let pattern = scores.f_masked_fill(&hidden, f64::NEG_INFINITY)?.f_softmax(-1, None)?;
         let mixed = self.per_group(&pattern, &values)?; // [1, heads, tokens, n]
-        let output =
-            self.out.forward(&like(&mixed.f_get(0)?.f_transpose(0, 1)?.f_flatten(1, 2)?, x)?)?;
+        let side_by_side = mixed.f_get(0)?.f_transpose(0, 1)?.f_flatten(1, 2)?;
+        let output = self.out.forward(&like(&side_by_side, x)?, tape)?;
 
         let mut weights = pattern.f_mul_scalar(self.spec.score_scale)?;
         if let Some(cap) = self.score_cap {
@@ -58,8 +59,8 @@ impl Attention {
                 .f_mul(&scores.f_div_scalar(cap)?.f_square()?.f_neg()?.f_add_scalar(1.0)?)?;
         }
         // uᵀ, [heads, tokens, n, length]
-        let u = (values.f_transpose(2, 3)?.f_view([self.kv_heads, 1, n, length])?)
-            .f_sub(&mixed.f_view([self.kv_heads, -1, n, 1])?)?
+        let u = (values.f_transpose(2, 3)?.f_transpose(0, 1)?)
+            .f_sub(&mixed.f_reshape([self.kv_heads, -1, n, 1])?)?
             .f_contiguous()?
             .f_view([self.heads, tokens, n, length])?
             .f_mul_(&weights.f_view([self.heads, tokens, 1, length])?)?;
@@ -70,7 +71,11 @@ impl Attention {
             .f_matmul(&query_preparation.within_heads.f_transpose(0, 1)?)?;
         let linear = LinearAttention {
             attention: self,
-            queries: q.f_get(0)?,
+            queries: q
+                .f_get(0)?
+                .f_unflatten(0, [self.kv_heads, -1])?
+                .f_transpose(1, 2)?
+                .f_contiguous()?,
             query_preparation,
             key_preparation,
             pattern: pattern.f_get(0)?.f_narrow(2, length - tokens, tokens)?,
@@ -84,7 +89,7 @@ impl Attention {
 /// Attention's derivative at the tokens from the subject on. Earlier tokens have no tangent.
 pub(in crate::decoder) struct LinearAttention<'a> {
     attention: &'a Attention,
-    /// `[heads, tokens, head_dim]`.
+    /// `[kv_heads, tokens, group, head_dim]`.
     queries: Tensor,
     query_preparation: LinearPreparation,
     key_preparation: LinearPreparation,
@@ -97,61 +102,131 @@ pub(in crate::decoder) struct LinearAttention<'a> {
     by_query: Tensor,
 }
 
-impl LinearAttention<'_> {
-    /// Pushes the first tokens' `tangents` through the first of `norms` and attention, and gives
-    /// `each` the output's tangent for every token in `wanted`, in turn.
-    pub(in crate::decoder) fn push(
-        &self,
-        norms: &LinearNorms,
+/// Tangents on their way through attention, one token after another.
+pub(in crate::decoder) struct Sweep<'a> {
+    linear: LinearAttention<'a>,
+    qkv: Stack,
+    out: Stack,
+    /// The tokens before this one give no output.
+    first_wanted: i64,
+    /// How many tokens have been read.
+    read: i64,
+    /// Of the last token that was read, `[heads, head_dim, directions]`, until it is used.
+    d_query: Option<Tensor>,
+    /// `[kv_heads, keys, head_dim · directions]`.
+    d_values: Tensor,
+    /// Of the scores through their keys, `[keys, kv_heads, wanted tokens, group, directions]`.
+    d_scores: Tensor,
+}
+
+impl<'a> LinearAttention<'a> {
+    /// Makes room for `tangents`, and for the outputs of the tokens from `first_wanted` on.
+    pub(in crate::decoder) fn start(
+        self,
         tangents: &[Tensor],
-        wanted: &[usize],
-        mut each: impl FnMut(usize, Tensor) -> Result<()>,
-    ) -> Result<()> {
-        let &Attention { heads, kv_heads, head_dim: n, .. } = self.attention;
-        let qkv = self.attention.ordered_by_part(self.attention.qkv.matrix()?, 0)?;
-        let out = self.attention.out.matrix()?;
-        let (live, outputs) = (tangents.len() as i64, wanted.len() as i64);
-        let (directions, device) = (tangents[0].size()[1], tangents[0].device());
-        let rows = indices(wanted.iter().copied(), device)?;
-        let queries = self.queries.f_index_select(1, &rows)?.f_view([kv_heads, -1, n])?;
-        let empty = |shape| Tensor::f_empty(shape, (queries.kind(), device));
-        let d_values = empty([kv_heads, live, n, directions])?;
-        let d_scores = empty([live, heads, outputs, directions])?;
-        let mut d_queries = Vec::new();
-        for (token, tangent) in (0..).zip(tangents) {
-            // A token that gives no output needs no query.
-            let skipped = if wanted.contains(&(token as usize)) { 0 } else { heads };
-            let weight = qkv.f_narrow(0, skipped * n, (heads + 2 * kv_heads - skipped) * n)?;
-            let d = norms.enter(token, tangent)?.after(&weight)?.f_view([-1, n, directions])?;
-            let part = |start, count| d.f_narrow(0, start - skipped, count);
-            let d_query = match skipped {
-                0 => Some(self.query_preparation.push_across_heads(token, part(0, heads)?)?),
-                _ => None,
-            };
-            d_queries.push(d_query);
-            let d_key = self.key_preparation.push_across_heads(token, part(heads, kv_heads)?)?;
-            let by_key = queries.f_bmm(&self.key_preparation.within_heads.f_get(token)?)?;
-            let own_scores = d_scores.f_get(token)?.f_view([kv_heads, -1, directions])?;
-            let _ = by_key.f_bmm_out(&own_scores, &d_key)?;
-            d_values.f_select(1, token)?.f_copy_(&part(heads + kv_heads, kv_heads)?)?;
+        first_wanted: i64,
+    ) -> Result<Sweep<'a>> {
+        let attention = self.attention;
+        let &Attention { heads, kv_heads, head_dim, .. } = attention;
+        let mut qkv = attention.qkv.matrix()?;
+        if attention.qkv_order != QkvOrder::ByPart {
+            qkv = Stack::new(vec![attention.ordered_by_part(qkv.joined()?, 0)?], qkv.kind());
         }
-        let pattern = self.pattern.f_index_select(1, &rows)?.f_narrow(2, 0, live)?;
-        let from_values = (pattern.f_reshape([kv_heads, -1, live])?)
-            .f_bmm(&d_values.f_flatten(2, 3)?)?
-            .f_view([heads, outputs, n, directions])?;
-        for (row, &token) in (0..).zip(wanted) {
-            let at = |table: &Tensor| table.f_select(1, token as i64);
-            let mut mixed = from_values.f_select(1, row)?.f_baddbmm(
-                &at(&self.by_score)?.f_narrow(2, 0, live)?,
-                &d_scores.f_select(2, row)?.f_transpose(0, 1)?,
-                1.0,
-                1.0,
-            )?;
-            if let Some(d_query) = d_queries.get_mut(token).and_then(Option::take) {
-                mixed = mixed.f_baddbmm_(&at(&self.by_query)?, &d_query)?;
-            }
-            each(token, product(&out, &mixed.f_flatten(0, 1)?)?)?;
+        let keys = tangents.len() as i64;
+        let wanted = self.queries.size()[1] - first_wanted;
+        let directions = tangents[0].size()[1];
+        let options = (tangents[0].kind(), tangents[0].device());
+        Ok(Sweep {
+            linear: self,
+            qkv,
+            out: attention.out.matrix()?,
+            first_wanted,
+            read: 0,
+            d_query: None,
+            d_values: Tensor::f_empty([kv_heads, keys, head_dim * directions], options)?,
+            d_scores: Tensor::f_empty(
+                [keys, kv_heads, wanted, heads / kv_heads, directions],
+                options,
+            )?,
+        })
+    }
+}
+
+impl Sweep<'_> {
+    /// The output projection.
+    pub(in crate::decoder) fn out(&self) -> &Stack {
+        &self.out
+    }
+
+    /// Takes the tangent of the next token's input.
+    pub(in crate::decoder) fn read(&mut self, token: i64, d_input: &Sum) -> Result<()> {
+        let &Attention { heads, kv_heads, head_dim, .. } = self.linear.attention;
+        let qkv = &self.qkv;
+        let weight =
+            |first: i64, count: i64| qkv.rows(first * head_dim..(first + count) * head_dim);
+        let by_head = |tangent: Tensor| tangent.f_unflatten(0, [-1, head_dim]);
+
+        if token >= self.first_wanted {
+            let d_query = by_head(d_input.after(&weight(0, heads)?)?)?;
+            self.d_query = Some(self.linear.query_preparation.push_across_heads(token, d_query)?);
         }
+        self.push_key(token, d_input, &weight(heads, kv_heads)?)?;
+        let d_value = d_input.after(&weight(heads + kv_heads, kv_heads)?)?;
+        self.d_values.f_select(1, token)?.f_copy_(&d_value.f_view([kv_heads, -1])?)?;
+        self.read = token + 1;
         Ok(())
+    }
+
+    /// Fills in how a token's key moves the scores of the wanted tokens that can see it.
+    fn push_key(&self, token: i64, d_input: &Sum, weight: &Stack) -> Result<()> {
+        let &Attention { kv_heads, head_dim, .. } = self.linear.attention;
+        let preparation = &self.linear.key_preparation;
+        let first_reader = token.max(self.first_wanted);
+        // [kv_heads, readers · group, head_dim]
+        let by_key = (self.linear.queries.f_slice(1, first_reader, None, 1)?)
+            .f_flatten(1, 2)?
+            .f_bmm(&preparation.within_heads.f_get(token)?)?;
+        let readers =
+            self.d_scores.f_get(token)?.f_slice(1, first_reader - self.first_wanted, None, 1)?;
+        let mut d_scores = readers.f_flatten(1, 2)?;
+
+        // Few scores are fewer rows than the key has, so their rows of the weight are formed first.
+        if by_key.size()[1] < head_dim
+            && !preparation.mixes_heads()
+            && weight.kind() == by_key.kind()
+        {
+            let weight = weight.widened()?.f_unflatten(0, [kv_heads, head_dim])?;
+            let rows = Stack::of(by_key.f_bmm(&weight)?.f_flatten(0, 1)?);
+            return Ok(d_scores.f_copy_(&d_input.after(&rows)?.f_view_as(&d_scores)?)?);
+        }
+        let d_key = d_input.after(weight)?.f_unflatten(0, [kv_heads, head_dim])?;
+        let d_key = preparation.push_across_heads(token, d_key)?;
+        each_product(&by_key, &d_key, &mut d_scores, Write::Replace)
+    }
+
+    /// The tangent of a wanted token's heads, `[heads · head_dim, directions]`. The tokens up to it
+    /// that have a tangent must have been read, and no later one.
+    pub(in crate::decoder) fn mix(&mut self, token: i64) -> Result<Sum> {
+        let &Attention { heads, kv_heads, head_dim, .. } = self.linear.attention;
+        let directions = self.d_scores.size()[4];
+        let of_token = |table: &Tensor| table.f_select(1, token)?.f_narrow(-1, 0, self.read);
+        let options = (self.d_scores.kind(), self.d_scores.device());
+        let mut mixed = Tensor::f_empty([heads, head_dim, directions], options)?;
+
+        let pattern = of_token(&self.linear.pattern)?.f_unflatten(0, [kv_heads, -1])?;
+        let d_values = self.d_values.f_narrow(1, 0, self.read)?;
+        let mut by_group = mixed.f_view([kv_heads, -1, head_dim * directions])?;
+        each_product(&pattern, &d_values, &mut by_group, Write::Replace)?;
+
+        let d_scores =
+            self.d_scores.f_narrow(0, 0, self.read)?.f_select(2, token - self.first_wanted)?;
+        let d_scores = d_scores.f_flatten(1, 2)?.f_transpose(0, 1)?;
+        each_product(&of_token(&self.linear.by_score)?, &d_scores, &mut mixed, Write::Add)?;
+
+        if let Some(d_query) = self.d_query.take() {
+            let by_query = self.linear.by_query.f_select(1, token)?;
+            each_product(&by_query, &d_query, &mut mixed, Write::Add)?;
+        }
+        Ok(Sum::of(&mixed.f_flatten(0, 1)?))
     }
 }

@@ -61,6 +61,10 @@ impl Preparation {
 }
 
 impl LinearPreparation {
+    pub(super) fn mixes_heads(&self) -> bool {
+        self.across_heads.is_some()
+    }
+
     /// Pushes a tangent, `[heads, head_dim, directions]`, through the part that mixes heads.
     pub(super) fn push_across_heads(&self, token: i64, tangent: Tensor) -> Result<Tensor> {
         let Some(norm) = &self.across_heads else { return Ok(tangent) };
