@@ -43,6 +43,11 @@ enum Job {
         vector: Vec<f64>,
         tokens: usize,
     },
+    /// Greedy replies, with the log-probability of each token.
+    Complete {
+        prompts: Vec<Vec<u32>>,
+        tokens: usize,
+    },
     /// The last `answer` tokens of an example are its answer.
     Train {
         examples: Vec<Vec<u32>>,
@@ -83,16 +88,39 @@ fn encode(model: &Model, texts: &[String]) -> Result<Vec<Prompt>> {
     texts.iter().map(|text| Ok(model.tokenizer()?.encode(text.as_str())?)).collect()
 }
 
-pub(crate) fn run(job: Value, folder: &Path) -> Result<Timed> {
+pub(crate) fn run(job: Value, folder: &Path, side: &str) -> Result<Timed> {
     let name = job["model"].as_str().ok_or("the job names no model")?;
     let mut model = Model::load(name, &Placement::default().with_devices(Devices::cpu()))?;
-    model.run(&[Prompt::from_ids([5, 6, 7])?]).capture(Site::Logits, At::Last).forward()?;
+    if job["warm"] == true {
+        model.run(&[Prompt::from_ids([5, 6, 7])?]).capture(Site::Logits, At::Last).forward()?;
+    }
     let job = serde_json::from_value(job)?;
-    let (seconds, matrices) = timed(|| work(&mut model, job, folder))?;
+    let (seconds, matrices) = timed(|| work(&mut model, job, folder, side))?;
     Ok((seconds, answer(matrices.iter().map(|(name, matrix)| (name.clone(), matrix.as_ref())))))
 }
 
-fn work(model: &mut Model, job: Job, folder: &Path) -> Result<Vec<(String, Mat<f64>)>> {
+fn complete(model: &Model, ids: Vec<Vec<u32>>, tokens: usize) -> Result<Vec<(String, Mat<f64>)>> {
+    let prompts =
+        ids.into_iter().map(Prompt::from_ids).collect::<naikan_model::Result<Vec<_>>>()?;
+    // Capturing feeds a reply's last token too, whose logits give one token more.
+    let run = model.run(&prompts).capture(Site::Logits, At::Replying);
+    let captures = match tokens {
+        1 => run.forward()?,
+        _ => run.generate(&Decode::greedy(tokens - 1))?.captures,
+    };
+    let mut ids = Mat::zeros(prompts.len(), tokens);
+    let mut log_probs = Mat::zeros(prompts.len(), tokens);
+    for (prompt, logits) in captures.get(Site::Logits)?.tensors().enumerate() {
+        let (highest, chosen) = logits.f_log_softmax(1, None)?.f_max_dim(1, false)?;
+        for token in 0..tokens {
+            ids[(prompt, token)] = chosen.f_double_value(&[token as i64])?;
+            log_probs[(prompt, token)] = highest.f_double_value(&[token as i64])?;
+        }
+    }
+    Ok(vec![("ids".into(), ids), ("log_probs".into(), log_probs)])
+}
+
+fn work(model: &mut Model, job: Job, folder: &Path, side: &str) -> Result<Vec<(String, Mat<f64>)>> {
     let layers = (0..model.architecture().layers()).map(Site::ResidPost);
     Ok(match job {
         Job::Jacobian { relation, objects } => {
@@ -178,6 +206,7 @@ fn work(model: &mut Model, job: Job, folder: &Path) -> Result<Vec<(String, Mat<f
                 }),
             )]
         }
+        Job::Complete { prompts, tokens } => complete(model, prompts, tokens)?,
         Job::Train { examples: all, answer, batch, rate } => {
             let example = |ids: &Vec<u32>| {
                 let (prompt, answer) = ids.split_at(ids.len() - answer);
@@ -188,7 +217,7 @@ fn work(model: &mut Model, job: Job, folder: &Path) -> Result<Vec<(String, Mat<f
                 Training::new(all.len() / batch, rate).with_batch(batch, 1).with_shuffle(None);
             let Trained { adapter, losses, .. } =
                 training.run(model, &Adapter::load(folder.join("start"))?, &examples)?;
-            adapter.save(folder.join("trained"))?;
+            adapter.save(folder.join(side))?;
             let captures = model
                 .run(&[Prompt::from_ids(&all[0][..])?])
                 .capture(Site::Logits, At::Last)

@@ -3,48 +3,16 @@
 import json
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import iglu
 import numpy as np
 import prompts
 import torch
 import with_matrices
 import with_peft
+from piece import Job, Piece, Prepare, answers, within
 from safetensors.torch import load_file, save_file
-
-Job = dict[str, Any]
-# From a folder, the model's name, and a way to have naikan do another job there.
-Prepare = Callable[[Path, str, Callable[[Job], object]], Job]
-# From a folder and a peer: the agreement in words, and whether it is enough.
-Check = Callable[[Path, str], tuple[str, bool]]
-
-
-@dataclass
-class Piece:
-    title: str
-    prepare: Prepare
-    check: Check
-    # By label, as module.function.
-    peers: dict[str, str]
-
-
-def answers(folder: Path, side: str) -> list[dict[str, torch.Tensor]]:
-    files = [load_file(folder / f"{name}.safetensors") for name in ["naikan", side]]
-    return [{name: tensor.double() for name, tensor in file.items()} for file in files]
-
-
-def within(tolerance: float) -> Check:
-    """The largest difference in any tensor, relative to its largest entry."""
-
-    def check(folder: Path, side: str) -> tuple[str, bool]:
-        ours, theirs = answers(folder, side)
-        gaps = [(ours[name] - theirs[name]).abs().max() / theirs[name].abs().max() for name in ours]
-        worst = float(torch.stack(gaps).max())
-        return f"error {worst:.0e}" if worst else "equal", worst <= tolerance
-
-    return check
 
 
 def overlaps(folder: Path, side: str) -> tuple[str, bool]:
@@ -53,8 +21,10 @@ def overlaps(folder: Path, side: str) -> tuple[str, bool]:
 
 
 def sketched(folder: Path, side: str) -> tuple[str, bool]:
+    """With the subspace of a peer's exact Jacobian, or of another sketch."""
     ours, theirs = answers(folder, side)
-    exact = torch.linalg.svd(theirs["20"]).Vh[: ours["v"].shape[1]]
+    rank = ours["v"].shape[1]
+    exact = theirs["v"].T if "v" in theirs else torch.linalg.svd(theirs["20"]).Vh[:rank]
     overlap = float((exact @ ours["v"]).square().sum(0).mean())
     return f"overlap {overlap:.3f}", overlap >= 0.95
 
@@ -68,7 +38,7 @@ def objectives(folder: Path, side: str) -> tuple[str, bool]:
 def trained(folder: Path, side: str) -> tuple[str, bool]:
     ours, theirs = answers(folder, side)
     losses = float((ours["losses"] - theirs["losses"]).abs().max())
-    expected = with_peft.logits(json.loads((folder / "job.json").read_text()), folder / "trained")
+    expected = with_peft.logits(json.loads((folder / "job.json").read_text()), folder / "naikan")
     logits = float((ours["logits"] - expected).abs().max() / expected.abs().max())
     return f"losses {losses:.0e}, logits {logits:.0e}", losses <= 1e-3 and logits <= 1e-4
 
@@ -140,8 +110,6 @@ def training(folder: Path, model: str, _: object) -> Job:
     return {"work": "train", "examples": examples, "answer": 2, "batch": 4, "rate": 1e-3}
 
 
-# Their first run only finds their setting.
-SEARCHING = {"with_matrices.low_rank", "with_matrices.tight_probes"}
 RELATIONAL = {"linear-relational": "with_linear_relational.jacobians"}
 HOOKS = {"transformers with hooks": "with_transformers.generate"}
 CHOICE = prompts.multiple_choice("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"])
@@ -190,6 +158,12 @@ ALL = {
         lambda *_: {"work": "capture", "texts": prompts.passages(64)},
         within(1e-4),
         {"transformers": "with_transformers.capture", "nnsight": "with_transformers.trace"},
+    ),
+    "iglu": Piece(
+        f"Capture, IGLU's prompts on {iglu.GRIDS} grids",
+        iglu.capture,
+        within(1e-4),
+        {"transformers, prefix cached": "with_transformers.capture_after_prefix"},
     ),
     "generate": Piece("Steered generation, 64 tokens, batch 1", generation(1), within(0), HOOKS),
     "generate-16": Piece("The same, batch 16", generation(16), within(0), HOOKS),

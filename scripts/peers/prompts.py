@@ -4,7 +4,7 @@ import csv
 import random
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 SHOTS = {
     "Lima": "Peru",
     "Lyon": "France",
@@ -59,8 +59,12 @@ def questions(count: int) -> list[str]:
     ]
 
 
+def licence() -> str:
+    return (ROOT / "LICENSE").read_text()
+
+
 def passages(count: int) -> list[str]:
     """From 8 to 160 words of the licence, from anywhere in it."""
-    rng, words = random.Random(0), (ROOT / "LICENSE").read_text().lower().split() * 2
+    rng, words = random.Random(0), licence().lower().split() * 2
     starts = [rng.randrange(len(words) // 2) for _ in range(count)]
     return [" ".join(words[start : start + rng.randint(8, 160)]) for start in starts]

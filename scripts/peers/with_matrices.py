@@ -2,11 +2,8 @@
 cheapest setting that is accurate enough is found first, in a process that is not measured."""
 
 import json
-import operator
 import time
-import timeit
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,19 +61,6 @@ def low_rank(job: dict[str, Any]) -> Work:
     widths = [rank * 3 // 2, rank * 2, rank * 3]
     _, width, steps = remembered(job["folder"] / "setting.json", lambda: min(map(cheapest, widths)))
     return lambda: work(width, steps)
-
-
-def product_rates(threads: int, size: int = 2048) -> dict[str, float]:
-    """GFLOP/s of a square f32 product in each library, at best of ten."""
-    from threadpoolctl import threadpool_limits
-
-    torch.set_num_threads(threads)
-    matrix, rates = torch.randn(size, size), {}
-    for name, x in [("torch", matrix), ("NumPy", matrix.numpy())]:
-        with threadpool_limits(threads):
-            seconds = min(timeit.repeat(partial(operator.matmul, x, x), number=1, repeat=10))
-        rates[name] = 2e-9 * size**3 / seconds
-    return rates
 
 
 def problem(job: dict[str, Any]) -> tuple[Any, Any]:

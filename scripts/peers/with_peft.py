@@ -12,7 +12,7 @@ from with_transformers import Work, load
 def new_adapter(model: str, folder: Path) -> None:
     torch.manual_seed(0)
     config = LoraConfig(r=8, lora_alpha=16, target_modules="all-linear")
-    get_peft_model(load({"model": model})[0], config).save_pretrained(folder)
+    get_peft_model(load({"model": model, "warm": False})[0], config).save_pretrained(folder)
 
 
 def logits(job: dict[str, Any], adapter: Path) -> torch.Tensor:

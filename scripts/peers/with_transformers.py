@@ -14,11 +14,18 @@ Work = Callable[[], dict[str, torch.Tensor]]
 BATCH_TOKENS = 1024
 
 
+def load_model(job: dict[str, Any], dtype: torch.dtype) -> Any:
+    """With frozen weights, and warm if the job says so."""
+    model = AutoModelForCausalLM.from_pretrained(job["model"], torch_dtype=dtype)
+    model.requires_grad_(False)
+    if job["warm"]:
+        model(input_ids=torch.tensor([[5, 6, 7]]))
+    return model
+
+
 def load(job: dict[str, Any]) -> tuple[Any, Any]:
-    """The model in f32 and warm, with frozen weights, and its tokenizer."""
-    model = AutoModelForCausalLM.from_pretrained(job["model"], torch_dtype=torch.float32)
-    model.requires_grad_(False)(input_ids=torch.tensor([[5, 6, 7]]))
-    return model, AutoTokenizer.from_pretrained(job["model"])
+    """The model in f32, and its tokenizer."""
+    return load_model(job, torch.float32), AutoTokenizer.from_pretrained(job["model"])
 
 
 def batches(rows: list[list[int]]) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
@@ -119,3 +126,25 @@ def generate(job: dict[str, Any]) -> Work:
         return {"ids": torch.nn.functional.pad(ids, (0, job["tokens"] - ids.shape[1]), value=-1)}
 
     return work
+
+
+def complete(job: dict[str, Any], dtype: torch.dtype = torch.float32) -> Work:
+    model = load_model(job, dtype)
+
+    def work() -> dict[str, torch.Tensor]:
+        with torch.inference_mode():
+            output = model.generate(
+                torch.tensor(job["prompts"]),
+                max_new_tokens=job["tokens"],
+                do_sample=False,
+                output_logits=True,
+                return_dict_in_generate=True,
+            )
+        log_probs, ids = torch.stack(output.logits, 1).log_softmax(2).max(2)
+        return {"ids": ids, "log_probs": log_probs}
+
+    return work
+
+
+def complete_in_bf16(job: dict[str, Any]) -> Work:
+    return complete(job, torch.bfloat16)

@@ -27,6 +27,8 @@ pub enum Error {
     NotPositiveDefinite,
     #[error("the SVD of a {rows}×{columns} matrix did not converge")]
     NoConvergence { rows: usize, columns: usize },
+    #[error("a product in f32 was refused: {0}")]
+    Kernel(#[from] naikan_kernel::Error),
 }
 
 pub(crate) fn check_size(what: &'static str, expected: usize, found: usize) -> Result<()> {

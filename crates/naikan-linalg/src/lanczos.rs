@@ -7,6 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Side};
 
 use crate::Result;
+use crate::narrow::NarrowCopy;
 use crate::random::random;
 use crate::triplets::Triplets;
 
@@ -14,84 +15,174 @@ use crate::triplets::Triplets;
 const BLOCK: usize = 32;
 /// Squaring loses the digits of a singular value that is this far below the largest.
 const RANGE: f64 = 1e-3;
+/// From this tolerance up, the subspace is first sought with products in f32.
+const LOOSE: f64 = 1e-3;
+/// A bound on the error of `AᵀA v` in f32, relative to the largest eigenvalue. It is about 1e-7.
+const F32_ERROR: f64 = 2e-6;
 
 /// Nothing if the whole spectrum is needed after all: because it is cheaper, because the values
 /// span too wide a range, or because one repeats more often than a block can show.
 pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result<Option<Triplets>> {
     let most = a.nrows().min(a.ncols()) * 2 / 3 / BLOCK * BLOCK;
-    if 4 * (rank + 2 * BLOCK) > most || !(1e-50..1e50).contains(&a.norm_max()) {
+    let largest_entry = a.norm_max();
+    if 4 * (rank + 2 * BLOCK) > most || !(1e-50..1e50).contains(&largest_entry) {
         return Ok(None);
     }
-    // `V`, `A V`, and the lower triangle of `Vᵀ AᵀA V`.
-    let (mut basis, mut images) =
-        (Mat::<f64>::zeros(a.ncols(), 0), Mat::<f64>::zeros(a.nrows(), 0));
-    let mut projected = Mat::<f64>::zeros(0, 0);
-    let mut next = random(a.ncols(), BLOCK, 0).qr().compute_thin_Q();
-    let mut check = 3 * rank + BLOCK;
-    for size in (BLOCK..=most).step_by(BLOCK) {
-        let (last, image) = (size - BLOCK, a * &next);
-        let mut outside = a.transpose() * &image;
-        append(&mut basis, &next, most);
-        append(&mut images, &image, most);
-        // In exact arithmetic only the last two blocks have a part in it.
-        let near = basis.subcols(last.saturating_sub(BLOCK), size.min(2 * BLOCK));
-        let parts = remove(near, &mut outside);
-        projected.resize_with(size, size, |_, _| 0.0);
-        projected
-            .submatrix_mut(last, size - near.ncols(), BLOCK, near.ncols())
-            .copy_from(parts.transpose());
-        remove(basis.as_ref(), &mut outside);
-        let factors = outside.qr();
-        let link = factors.thin_R();
-        // The basis spans an invariant subspace, as for a matrix of low rank.
-        if link
-            .diagonal()
-            .column_vector()
-            .iter()
-            .any(|entry| entry.abs() <= 1e-9 * projected.norm_max())
-        {
-            return Ok(None);
-        }
-        next = factors.compute_thin_Q();
-        if size < check {
-            continue;
-        }
+    let search = Search { width: a.ncols(), rank, tolerance, most };
 
-        // faer's eigensolver has an absolute tolerance, so the entries are brought near 1.
-        let scale = projected.norm_max();
-        let Ok(eigen) = (&projected / scale).self_adjoint_eigen(Side::Lower) else {
-            return Ok(None);
-        };
-        let squares: Vec<f64> =
-            eigen.S().column_vector().iter().rev().take(rank).map(|one| one * scale).collect();
-        let vectors = eigen.U().reverse_cols().subcols(0, rank).to_owned();
-        let residuals = link * vectors.subrows(last, BLOCK);
-        let worst = residuals
-            .col_iter()
-            .zip(&squares)
-            .map(|(one, square)| one.norm_l2() / square)
-            .fold(0.0, f64::max);
-        let repeats = squares
-            .windows(BLOCK)
-            .any(|run| run[0] - run[BLOCK - 1] <= tolerance.max(1e-6) * run[0]);
-        if repeats || squares[rank - 1] <= RANGE * RANGE * squares[0] {
-            return Ok(None);
-        } else if worst <= tolerance {
-            return Ok(Some(
-                Triplets::dense((&images * &vectors).as_ref())?
-                    .within((&basis * &vectors).as_ref()),
-            ));
-        }
-        // A check costs as much as several blocks, and each tenfold gain takes about this many.
-        check = size + ((worst / tolerance).log10() * size as f64 / 16.0) as usize;
+    let mut subspace = None;
+    if tolerance >= LOOSE
+        && let Some(narrow) = NarrowCopy::new(a, largest_entry)
+    {
+        subspace = search.run(F32_ERROR, |block| narrow.gram_times(block))?;
     }
-    Ok(None)
+    if subspace.is_none() {
+        subspace = search.run(0.0, |block| Ok(a.transpose() * (a * block)))?;
+    }
+    let Some(subspace) = subspace else { return Ok(None) };
+
+    // However the subspace was found, the triplets within it are exact.
+    let image = a * &subspace;
+    Ok(Some(Triplets::dense(image.as_ref())?.within(subspace.as_ref())))
 }
 
-fn append(matrix: &mut Mat<f64>, block: &Mat<f64>, most: usize) {
-    let (rows, old) = matrix.shape();
-    matrix.reserve(rows, most);
-    matrix.resize_with(rows, old + block.ncols(), |row, column| block[(row, column - old)]);
+/// A search for the leading eigenvectors of `AᵀA`.
+struct Search {
+    /// The columns of `A`.
+    width: usize,
+    rank: usize,
+    tolerance: f64,
+    /// The most directions that are worth trying.
+    most: usize,
+}
+
+impl Search {
+    /// The eigenvectors as columns, if they can be found. `gram_times` multiplies a block by `AᵀA`,
+    /// to within `error` times its largest eigenvalue.
+    fn run(
+        &self,
+        error: f64,
+        gram_times: impl Fn(MatRef<'_, f64>) -> Result<Mat<f64>>,
+    ) -> Result<Option<Mat<f64>>> {
+        let mut krylov = Krylov::new(self.width, self.most);
+        let mut next_check = self.first_check();
+        while krylov.size() < self.most {
+            let product = gram_times(krylov.next.as_ref())?;
+            krylov.grow(product);
+            if krylov.is_invariant(error) {
+                return Ok(None);
+            } else if krylov.size() < next_check {
+                continue;
+            }
+
+            let Some(ritz) = krylov.ritz_pairs(self.rank) else { return Ok(None) };
+            // The products' error may hide this much of a relative residual.
+            let hidden = error * ritz.spread();
+            let is_in_range =
+                ritz.spread() < 1.0 / (RANGE * RANGE) && hidden < self.tolerance / 2.0;
+            if !is_in_range || ritz.repeats(self.tolerance) {
+                return Ok(None);
+            }
+            let excess = ritz.worst_residual / (self.tolerance - hidden);
+            if excess <= 1.0 {
+                return Ok(Some(&krylov.basis * &ritz.vectors));
+            }
+            // A check costs as much as several blocks, and each tenfold gain takes about this many.
+            next_check = krylov.size() + (excess.log10() * krylov.size() as f64 / 16.0) as usize;
+        }
+        Ok(None)
+    }
+
+    /// The size of basis below which there is little hope.
+    fn first_check(&self) -> usize {
+        3 * self.rank + BLOCK
+    }
+}
+
+/// An orthonormal basis `V` that grows by a block at a time.
+struct Krylov {
+    basis: Mat<f64>,
+    /// The lower triangle of `Vᵀ AᵀA V`.
+    projected: Mat<f64>,
+    /// The block that is added next.
+    next: Mat<f64>,
+    /// What `AᵀA` makes of the last block, outside the basis, is `next · link`.
+    link: Mat<f64>,
+}
+
+/// The best guesses at the leading eigenpairs that a basis allows.
+struct RitzPairs {
+    /// Descending.
+    values: Vec<f64>,
+    /// In the coordinates of the basis.
+    vectors: Mat<f64>,
+    /// The largest `‖AᵀA v − λ v‖ / λ`.
+    worst_residual: f64,
+}
+
+impl Krylov {
+    fn new(width: usize, most: usize) -> Self {
+        let mut basis = Mat::zeros(width, 0);
+        basis.reserve(width, most);
+        let next = random(width, BLOCK, 0).qr().compute_thin_Q();
+        Self { basis, projected: Mat::new(), next, link: Mat::new() }
+    }
+
+    fn size(&self) -> usize {
+        self.basis.ncols()
+    }
+
+    /// Adds the next block, whose product with `AᵀA` is `product`.
+    fn grow(&mut self, mut product: Mat<f64>) {
+        let old_size = self.size();
+        let size = old_size + BLOCK;
+        let added = |row, column| self.next[(row, column - old_size)];
+        self.basis.resize_with(self.next.nrows(), size, added);
+
+        // In exact arithmetic only the last two blocks have a part in the product.
+        let first_near = old_size.saturating_sub(BLOCK);
+        let parts = remove(self.basis.get(.., first_near..), &mut product);
+        self.projected.resize_with(size, size, |_, _| 0.0);
+        self.projected.get_mut(old_size.., first_near..).copy_from(parts.transpose());
+        remove(self.basis.as_ref(), &mut product);
+
+        let factors = product.qr();
+        self.link = factors.thin_R().to_owned();
+        self.next = factors.compute_thin_Q();
+    }
+
+    /// Whether `AᵀA` leads nowhere new from some direction, as when `A` has a low rank.
+    fn is_invariant(&self, error: f64) -> bool {
+        let floor = error.max(1e-9) * self.projected.norm_max();
+        self.link.diagonal().column_vector().iter().any(|entry| entry.abs() <= floor)
+    }
+
+    fn ritz_pairs(&self, rank: usize) -> Option<RitzPairs> {
+        // faer's eigensolver has an absolute tolerance, so the entries are brought near 1.
+        let scale = self.projected.norm_max();
+        let eigen = (&self.projected / scale).self_adjoint_eigen(Side::Lower).ok()?;
+        let descending = eigen.S().column_vector().iter().rev();
+        let values = Vec::from_iter(descending.take(rank).map(|value| value * scale));
+        let vectors = eigen.U().reverse_cols().subcols(0, rank).to_owned();
+
+        let residuals = &self.link * vectors.get(self.size() - BLOCK.., ..);
+        let relative = residuals.col_iter().zip(&values).map(|(one, value)| one.norm_l2() / value);
+        let worst_residual = relative.fold(0.0, f64::max);
+        Some(RitzPairs { values, vectors, worst_residual })
+    }
+}
+
+impl RitzPairs {
+    /// The first value over the last.
+    fn spread(&self) -> f64 {
+        self.values[0] / self.values[self.values.len() - 1].max(f64::MIN_POSITIVE)
+    }
+
+    /// Whether a whole block of values is equal, so that more of them may be hidden.
+    fn repeats(&self, tolerance: f64) -> bool {
+        let is_flat = |run: &[f64]| run[0] - run[BLOCK - 1] <= tolerance.max(1e-6) * run[0];
+        self.values.windows(BLOCK).any(is_flat)
+    }
 }
 
 /// Takes from `block` its parts along the columns of `basis`, and returns them.

@@ -5,6 +5,7 @@ mod factors;
 mod lanczos;
 mod matrix;
 mod mean;
+mod narrow;
 mod pseudo_inverse;
 mod random;
 mod rough;

@@ -29,7 +29,8 @@ impl Svd {
 
     /// [`truncated`](Self::truncated), stopping sooner: when every triplet has `‖Aᵀu − s v‖` within
     /// `tolerance` times its own `s`. A vector's angle to the true subspace is then about that
-    /// residual over its value's distance from those left out.
+    /// residual over its value's distance from those left out. From a tolerance of 0.001 up, most of
+    /// the work is done in f32, wherever its rounding is well within that.
     pub fn truncated_within(matrix: impl AsMatrix, rank: usize, tolerance: f64) -> Result<Self> {
         Self::leading(matrix.as_matrix(), rank, tolerance)
     }

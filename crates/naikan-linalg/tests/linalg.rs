@@ -113,21 +113,42 @@ fn with_spectrum(values: &[f64]) -> (Mat<f64>, Mat<f64>) {
     (Mat::from_fn(n + 40, n, |i, j| u[(i, j)] * values[j]) * v.transpose(), v)
 }
 
+const RANK: usize = 40;
+type Spectrum = (&'static str, fn(f64) -> f64);
+const SPECTRA: [Spectrum; 10] = [
+    ("slow", |i| 1.0 / (1.0 + i / 20.0)),
+    ("nearly flat", |i| 1.0 - i / 7000.0),
+    ("steep", |i| 0.7_f64.powf(i)),
+    ("one value far above the rest", |i| if i == 0.0 { 200.0 } else { 1.0 / (1.0 + i / 20.0) }),
+    ("repeated more than a block", |i| if i < 40.0 { 3.0 } else { 1.0 / i }),
+    ("of low rank", |i| if i < 40.0 { 50.0 - i } else { 0.0 }),
+    ("small", |i| 1e-6 / (1.0 + i)),
+    ("smaller", |i| 1e-9 / (1.0 + i)),
+    ("too large for f32", |i| 1e45 / (1.0 + i / 20.0)),
+    ("tiny", |i| 1e-120 / (1.0 + i)),
+];
+
+#[test]
+fn a_loose_tolerance_holds_for_every_triplet_whatever_the_spectrum() {
+    for (name, value) in SPECTRA {
+        let values: Vec<f64> = (0..700).map(|i| value(f64::from(i))).collect();
+        let (a, _) = with_spectrum(&values);
+        for tolerance in [0.05, 1e-3] {
+            let svd = Svd::truncated_within(&a, RANK, tolerance).unwrap();
+            for (index, &found) in svd.values().iter().enumerate() {
+                let (u, v) = (svd.u().col(index), svd.v().col(index));
+                let what = format!("{name}, {tolerance}, triplet {index}");
+                assert!((found / values[index] - 1.0).abs() <= tolerance, "{what}");
+                assert!((a.transpose() * u - v * found).norm_l2() <= tolerance * found, "{what}");
+                assert!((&a * v - u * found).norm_l2() <= 1e-12 * values[0], "{what}");
+            }
+        }
+    }
+}
+
 #[test]
 fn the_leading_triplets_are_exact_whatever_the_spectrum() {
-    const RANK: usize = 40;
-    type Spectrum = (&'static str, fn(f64) -> f64);
-    let spectra: [Spectrum; 8] = [
-        ("slow", |i| 1.0 / (1.0 + i / 20.0)),
-        ("nearly flat", |i| 1.0 - i / 7000.0),
-        ("steep", |i| 0.7_f64.powf(i)),
-        ("repeated more than a block", |i| if i < 40.0 { 3.0 } else { 1.0 / i }),
-        ("of low rank", |i| if i < 40.0 { 50.0 - i } else { 0.0 }),
-        ("small", |i| 1e-6 / (1.0 + i)),
-        ("smaller", |i| 1e-9 / (1.0 + i)),
-        ("tiny", |i| 1e-120 / (1.0 + i)),
-    ];
-    for (name, value) in spectra {
+    for (name, value) in SPECTRA {
         let values: Vec<f64> = (0..700).map(|i| value(f64::from(i))).collect();
         let (a, v) = with_spectrum(&values);
         let svd = Svd::truncated(&a, RANK).unwrap();

@@ -89,6 +89,10 @@ impl Plan<'_> {
     /// How many tokens `sequence` can take from `before`, with whatever it captures of them.
     pub(super) fn shared(&self, before: &Sequence, sequence: &Sequence) -> usize {
         let mut shared = before.history.shared_with(&sequence.history).min(sequence.sharable);
+        if !self.exports_captures {
+            // Otherwise this sequence's gradient would flow into the positions that `before` tracks.
+            shared = shared.min(before.sharable);
+        }
         let ranges = self.ranges[sequence.prompt].iter().zip(&self.ranges[before.prompt]);
         for (hook, (wanted, taken)) in self.run.hooks.iter().zip(ranges) {
             if !hook.captures() {

@@ -13,7 +13,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::common::*;
 
 /// Prompts in no order, each of which branches off an earlier one at any token. Some are equal, and
-/// some are the start of another.
+/// some are the start of another. The span `s` is the two tokens before the last.
 fn forest(count: usize) -> Vec<Prompt> {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut rows: Vec<Vec<u32>> = vec![(5..20).collect()];
@@ -26,7 +26,11 @@ fn forest(count: usize) -> Vec<Prompt> {
     }
     rows.push(rows[3].clone());
     rows.push(rows[0][..7].to_vec());
-    rows.into_iter().map(|ids| Prompt::from_ids(ids).unwrap()).collect()
+    let prompt = |ids: Vec<u32>| {
+        let before_last = ids.len() - 3..ids.len() - 1;
+        Prompt::from_ids(ids)?.with_span("s", before_last)
+    };
+    rows.into_iter().map(|ids| prompt(ids).unwrap()).collect()
 }
 
 fn tokens(prompts: &[Prompt]) -> usize {
@@ -98,9 +102,9 @@ fn a_tree_gives_the_captures_of_its_prompts_alone() {
             let capture = |run: Run<'_>| {
                 let mut run = run
                     .edit(Site::ResidPost(0), At::Index(2), Edit::add(&direction(16, 0), 1.0))
-                    .edit(Site::AttnOut(1), At::Index(-2), Edit::scale(3.0))
+                    .edit(Site::AttnOut(1), At::last_of("s"), Edit::scale(3.0))
                     .capture(Site::Key(1), At::All)
-                    .capture(Site::MlpOut(1), At::Index(-3))
+                    .capture(Site::MlpOut(1), At::span("s"))
                     .capture(Site::Logits, At::All);
                 if with_maps {
                     run = run.capture(Site::Pattern(1), At::All);
@@ -147,14 +151,14 @@ fn a_tree_gives_the_gradients_and_jacobians_of_its_prompts_alone() {
     each_model(|model, name| {
         let alone = || model.run(&prompts).with_shared_prefix(false).with_token_budget(1);
         let gradients = |run: Run<'_>| {
-            let targets = [(Site::ResidPost(0), At::Index(-2)), (Site::Value(1), At::Last)];
+            let targets = [(Site::ResidPost(0), At::span("s")), (Site::Value(1), At::Last)];
             let run = run.capture(Site::Logits, At::Last);
             run.gradients(&targets, |_, captured| captured[0].f_select(1, 42)).unwrap()
         };
         assert_same_captures(&gradients(model.run(&prompts)), &gradients(alone()), name);
 
         let derivative =
-            Derivative::of([Site::ResidPost(2)], At::Last).by(Site::ResidPost(0), At::Index(-2));
+            Derivative::of([Site::ResidPost(2)], At::Last).by(Site::ResidPost(0), At::last_of("s"));
         for derivative in [derivative.clone(), derivative.with_path(JacobianPath::Autograd)] {
             let shared = model.run(&prompts).jacobians(&derivative).unwrap();
             for (found, expected) in shared.zip(alone().jacobians(&derivative).unwrap()) {

@@ -1,5 +1,6 @@
 //! The games, their split, and the samples drawn from them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use naikan_data::PublicSet;
@@ -68,6 +69,20 @@ impl Data {
     /// All the games of one part.
     pub(super) fn part(&self, part: Part) -> Vec<usize> {
         self.within(0..self.games.len(), part)
+    }
+
+    /// Those games, with all that start from one grid side by side. Their prompts begin alike, and
+    /// the model reads such a beginning once for each batch.
+    pub(super) fn by_grid(&self, games: &[usize]) -> Vec<usize> {
+        let mut games = games.to_vec();
+        games.sort_by_cached_key(|&game| Vec::from_iter(self.games[game].start.blocks()));
+        games
+    }
+
+    /// Results for `games` [by grid](Self::by_grid), back in the order of `games`.
+    pub(super) fn in_order_of<T>(&self, games: &[usize], results: Vec<T>) -> Vec<T> {
+        let mut by_game = BTreeMap::from_iter(self.by_grid(games).into_iter().zip(results));
+        games.iter().filter_map(|game| by_game.remove(game)).collect()
     }
 
     pub(super) fn within(&self, games: impl IntoIterator<Item = usize>, part: Part) -> Vec<usize> {

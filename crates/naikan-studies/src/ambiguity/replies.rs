@@ -24,14 +24,16 @@ pub(super) fn generate(
     let Context { lab, settings, data, .. } = context;
     let games = if settings.generate.contains(&condition) { &data.replied[..] } else { &[] };
     let generator = Generator { context, condition, push: None };
-    lab.map(format!("Generating, {condition}"), games, |batch| {
+    lab.map(format!("Generating, {condition}"), &data.by_grid(games), |batch| {
         let states = if settings.probe_replies { Some(&mut *states) } else { None };
         generator.reply(batch, states)
     })
 }
 
+/// From the replies in the order in which they were [generated](generate).
 pub(super) fn by_game(context: &Context<'_>, replies: Vec<ReplyRow>) -> ByGame {
-    context.data.replied.iter().copied().zip(replies).collect()
+    let data = context.data;
+    data.by_grid(&data.replied).into_iter().zip(replies).collect()
 }
 
 pub(super) fn summarise(

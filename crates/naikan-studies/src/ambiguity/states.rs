@@ -41,7 +41,7 @@ impl States {
         context: &Context<'_>,
         condition: Condition,
     ) -> Result<Divided<()>> {
-        let games = Vec::from_iter(0..context.data.games.len());
+        let games = context.data.by_grid(&Vec::from_iter(0..context.data.games.len()));
         let batches = Batches::new(format!("Reading prompts, {condition}"))
             .with_size(BATCH)
             .with_every_shard(context.settings.steered() == Some(condition));

@@ -58,8 +58,9 @@ fn reply_under(
     let generator = Generator { context, condition, push };
     let games = &context.data.steered;
     let label = format!("Steering, {condition}, {direction} {strength}");
-    let mut replies =
-        context.lab.map(label, games, |batch| generator.reply(batch, None))?.gather()?;
+    let by_grid = context.data.by_grid(games);
+    let replies = context.lab.map(label, &by_grid, |batch| generator.reply(batch, None))?;
+    let mut replies = context.data.in_order_of(games, replies.gather()?);
     for reply in &mut replies {
         reply.steering = Some(Steering { direction: direction.into(), strength });
     }

@@ -5,15 +5,20 @@ use naikan_stats::{Part, best_threshold};
 
 use super::condition::Condition;
 use super::context::{BATCH, Context};
+use super::data::Data;
 use super::results::Threshold;
 use super::scores::Scorer;
 
-/// The log-probability for each validation game and then each test game, if the condition is scored.
+/// The validation games, and then the test games.
+fn scored_games(data: &Data) -> Vec<usize> {
+    [data.part(Part::Validation), data.part(Part::Test)].concat()
+}
+
+/// The log-probability for each scored game [by grid](Data::by_grid), if the condition is scored.
 pub(super) fn score_ambiguous(context: &Context<'_>, condition: Condition) -> Result<Divided<f64>> {
     let mut games = Vec::new();
     if condition.is_scored() {
-        games.extend(context.data.part(Part::Validation));
-        games.extend(context.data.part(Part::Test));
+        games = context.data.by_grid(&scored_games(context.data));
     }
     let batches = Batches::new(format!("Scoring AMBIGUOUS, {condition}")).with_size(BATCH);
     context.lab.map(batches, &games, |games| {
@@ -30,6 +35,7 @@ pub(super) fn choose(
     log_probabilities: &[f64],
 ) -> Result<Threshold> {
     let data = context.data;
+    let log_probabilities = data.in_order_of(&scored_games(data), log_probabilities.to_vec());
     let validation = Scorer::new(data, &data.part(Part::Validation));
     let test = Scorer::new(data, &data.part(Part::Test));
     let (on_validation, on_test) = log_probabilities.split_at(validation.truth.len());

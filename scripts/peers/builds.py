@@ -1,0 +1,48 @@
+"""naikan's side of the race, built from this checkout or from an earlier commit."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from prompts import ROOT
+
+
+def environment(target: Path) -> dict[str, str]:
+    """Every checkout uses this one's libtorch."""
+    libtorch = os.environ.get("LIBTORCH", str(ROOT / ".libtorch"))
+    return os.environ | {"LIBTORCH": libtorch, "CARGO_TARGET_DIR": str(target)}
+
+
+def racer(checkout: Path) -> str:
+    """With the profile that `cargo run` uses."""
+    command = "cargo build --quiet --workspace --bench race --message-format json".split()
+    variables = None if checkout == ROOT else environment(checkout / "target")
+    lines = subprocess.check_output(command, cwd=checkout, env=variables, text=True).splitlines()
+    return str(next(filter(None, (json.loads(line).get("executable") for line in lines))))
+
+
+def earlier_checkout(revision: str) -> Path:
+    """That commit's libraries, under today's side of the race."""
+    commit = subprocess.check_output(["git", "rev-parse", revision], cwd=ROOT, text=True).strip()
+    checkout = Path(sys.prefix).resolve() / commit
+    if not checkout.exists():
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        checkout.mkdir()
+        subprocess.run(["tar", "-x"], cwd=checkout, input=archive, check=True)
+    shutil.copytree(ROOT / "benches/race", checkout / "benches/race", dirs_exist_ok=True)
+    return checkout
+
+
+def first_build_seconds(checkout: Path) -> float:
+    """Of the README's first example, in an empty target folder. Downloads are not timed."""
+    subprocess.run(["cargo", "fetch", "--quiet"], cwd=checkout, check=True)
+    with tempfile.TemporaryDirectory() as target:
+        command = ["cargo", "build", "--quiet", "--example", "lhc_geo"]
+        start = time.perf_counter()
+        subprocess.run(command, cwd=checkout, env=environment(Path(target)), check=True)
+        return time.perf_counter() - start
