@@ -111,6 +111,9 @@ fn complete(model: &Model, ids: Vec<Vec<u32>>, tokens: usize) -> Result<Vec<(Str
     let mut ids = Mat::zeros(prompts.len(), tokens);
     let mut log_probs = Mat::zeros(prompts.len(), tokens);
     for (prompt, logits) in captures.get(Site::Logits)?.tensors().enumerate() {
+        if logits.size()[0] < tokens as i64 {
+            return Err("a reply ended early, so it is not the work that was to be timed".into());
+        }
         let (highest, chosen) = logits.f_log_softmax(1, None)?.f_max_dim(1, false)?;
         for token in 0..tokens {
             ids[(prompt, token)] = chosen.f_double_value(&[token as i64])?;

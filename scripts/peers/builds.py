@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -41,8 +40,10 @@ def earlier_checkout(revision: str) -> Path:
 def first_build_seconds(checkout: Path) -> float:
     """Of the README's first example, in an empty target folder. Downloads are not timed."""
     subprocess.run(["cargo", "fetch", "--quiet"], cwd=checkout, check=True)
-    with tempfile.TemporaryDirectory() as target:
-        command = ["cargo", "build", "--quiet", "--example", "lhc_geo"]
-        start = time.perf_counter()
-        subprocess.run(command, cwd=checkout, env=environment(Path(target)), check=True)
-        return time.perf_counter() - start
+    # An earlier checkout keeps the result, from which its side of the race is then built.
+    target = ROOT / "target/first-build" if checkout == ROOT else checkout / "target"
+    shutil.rmtree(target, ignore_errors=True)
+    command = ["cargo", "build", "--quiet", "--timings", "--example", "lhc_geo"]
+    start = time.perf_counter()
+    subprocess.run(command, cwd=checkout, env=environment(target), check=True)
+    return time.perf_counter() - start

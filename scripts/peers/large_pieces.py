@@ -75,7 +75,8 @@ def checkpoint_size(model: str) -> Limit:
     return Limit("the checkpoint", "GB", lambda _: checkpoint_gb(model), lambda _, c: c.peak_gb)
 
 
-OPENING = ["Osaka is a city in Japan. Its history begins"]
+# The reply to it does not end within 64 tokens.
+OPENING = ["The history of the Roman Empire spans many centuries. It begins with"]
 ALL = {
     "first-token": Piece(
         "1.7B: from a new process to the first token",

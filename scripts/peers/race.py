@@ -131,13 +131,14 @@ class Race:
             )
         return all_agree
 
-    def run_first_build(self) -> None:
-        own = builds.first_build_seconds(ROOT)
-        if self.earlier:
-            earlier = builds.first_build_seconds(builds.earlier_checkout(self.earlier))
-            print_row("First build", f"naikan at {self.earlier}", *times(earlier, own), "", "", "1")
-        else:
-            print_row("First build", "", "", f"{own:.2f} s", "", "", "", "1")
+
+def time_first_build(earlier: Optional[str]) -> None:
+    own = builds.first_build_seconds(ROOT)
+    if earlier:
+        then = builds.first_build_seconds(builds.earlier_checkout(earlier))
+        print_row("First build", f"naikan at {earlier}", *times(then, own), "", "", "1")
+    else:
+        print_row("First build", "", "", f"{own:.2f} s", "", "", "", "1")
 
 
 def typical(rounds: list[Cost]) -> Cost:
@@ -178,6 +179,13 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = arguments()
+    print("| Work | Peer | Peer's time | naikan's | Ratio | Peak GB | Agreement | Rounds |")
+    print("|---" * 8 + "|")
+    names = args.pieces or list(PIECES)
+    if FIRST_BUILD in names:
+        names.remove(FIRST_BUILD)
+        time_first_build(args.earlier)
+
     programs = {OURS: builds.racer(ROOT)}
     if args.earlier:
         programs[EARLIER] = builds.racer(builds.earlier_checkout(args.earlier))
@@ -187,13 +195,8 @@ def main() -> None:
     for _ in range(args.busy):
         atexit.register(subprocess.Popen([sys.executable, "-c", "while True: pass"]).kill)
 
-    print("| Work | Peer | Peer's time | naikan's | Ratio | Peak GB | Agreement | Rounds |")
-    print("|---" * 8 + "|")
     differ = []
-    for name in args.pieces or PIECES:
-        if name == FIRST_BUILD:
-            race.run_first_build()
-            continue
+    for name in names:
         with tempfile.TemporaryDirectory() as folder:
             if not race.run(PIECES[name], Path(folder)):
                 differ.append(name)

@@ -8,8 +8,10 @@ use crate::window::Window;
 
 /// The most rows of `x` for which this is faster than packing.
 pub(crate) const FEW_ROWS: usize = 4;
-/// The rows of the weight that are read side by side.
+/// The weight is read in this many parts side by side, since one stream cannot fill the bus.
 const STREAMS: usize = 4;
+/// How far ahead of its use each stream is asked for.
+const BYTES_AHEAD: usize = 1024;
 
 #[inline(always)]
 pub(crate) fn dots<S: Simd, E: Element>(
@@ -18,27 +20,24 @@ pub(crate) fn dots<S: Simd, E: Element>(
     weight: Matrix<'_, E>,
     mut output: Window<'_>,
 ) {
-    for first in (0..weight.rows).step_by(STREAMS) {
-        let rows = std::array::from_fn(|row| weight.row((first + row).min(weight.rows - 1)));
-        let ahead = STREAMS * weight.step;
+    let stream_rows = weight.rows.div_ceil(STREAMS);
+    for step in 0..stream_rows {
+        // Past the end, the last row repeats.
+        let places: [_; STREAMS] =
+            std::array::from_fn(|stream| (stream * stream_rows + step).min(weight.rows - 1));
+        let rows = places.map(|place| weight.row(place));
         for token in 0..x.rows {
-            let sums = apart!(simd, dot_each(simd, x.row(token), rows, ahead));
-            let entries = &mut output.vector(token, first / LANES)[first % LANES..];
-            for (entry, sum) in entries.iter_mut().zip(sums) {
-                *entry = sum;
+            let sums = apart!(simd, dot_each(simd, x.row(token), rows));
+            for (place, sum) in places.into_iter().zip(sums) {
+                output.row(token)[place] = sum;
             }
         }
     }
 }
 
-/// The product of `x` with each of `rows`. What lies `ahead` entries on is asked for on the way.
+/// The product of `x` with each of `rows`.
 #[inline(always)]
-fn dot_each<S: Simd, E: Element>(
-    simd: S,
-    x: &[f32],
-    rows: [&[E]; STREAMS],
-    ahead: usize,
-) -> [f32; STREAMS] {
+fn dot_each<S: Simd, E: Element>(simd: S, x: &[f32], rows: [&[E]; STREAMS]) -> [f32; STREAMS] {
     let (vectors, rest) = x.as_chunks::<LANES>();
     let whole = rows.map(|row| &row.as_chunks::<LANES>().0[..vectors.len()]);
     let mut sums = [simd.splat(0.0); STREAMS];
@@ -46,7 +45,7 @@ fn dot_each<S: Simd, E: Element>(
         let values = simd.load(values);
         for row in 0..STREAMS {
             let weights = &whole[row][index];
-            simd.prefetch(weights.as_ptr().wrapping_add(ahead).cast());
+            simd.prefetch(weights.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast());
             sums[row] = simd.mul_add(E::load(simd, weights), values, sums[row]);
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 
+use crate::error::check_size;
 use crate::{Error, Result};
 
 /// A matrix in a slice. Each row lies in one piece.
@@ -118,6 +119,19 @@ impl<'a> MatrixMut<'a> {
             return Err(Error::Argument("the rows of an output overlap"));
         }
         Ok(Self { values, rows, columns, step })
+    }
+
+    /// Those of its columns.
+    pub fn columns(&mut self, columns: Range<usize>) -> Result<MatrixMut<'_>> {
+        if columns.is_empty() || columns.end > self.columns {
+            return Err(Error::Argument("those columns are not in the output"));
+        }
+        MatrixMut::strided(&mut self.values[columns.start..], self.rows, columns.len(), self.step)
+    }
+
+    pub(crate) fn check_shape(&self, rows: usize, columns: usize) -> Result<()> {
+        check_size("the height of the output", rows, self.rows)?;
+        check_size("the width of the output", columns, self.columns)
     }
 }
 

@@ -72,7 +72,7 @@ impl Kernel {
     ) -> Result<()> {
         let (outputs, inputs) = weight.shape();
         check_size("the width of the weight", x.columns, inputs)?;
-        check_output(&output, x.rows, outputs)?;
+        output.check_shape(x.rows, outputs)?;
         if x.rows <= FEW_ROWS {
             self.dots(x, weight, output);
         } else {
@@ -133,11 +133,6 @@ impl Kernel {
     }
 }
 
-fn check_output(output: &MatrixMut<'_>, rows: usize, columns: usize) -> Result<()> {
-    check_size("the height of the output", rows, output.rows)?;
-    check_size("the width of the output", columns, output.columns)
-}
-
 fn check_terms(left: AnyMatrix<'_>, terms: &[Term<'_>], output: &MatrixMut<'_>) -> Result<()> {
     let (rows, depth) = left.shape();
     let first = terms.first().ok_or(Error::Argument("the right factor has no terms"))?;
@@ -152,7 +147,7 @@ fn check_terms(left: AnyMatrix<'_>, terms: &[Term<'_>], output: &MatrixMut<'_>) 
             term.factors.map_or(depth, <[_]>::len),
         )?;
     }
-    check_output(output, rows, columns)
+    output.check_shape(rows, columns)
 }
 
 /// Tasks take different columns, since those that share columns each pack them. Only if the columns

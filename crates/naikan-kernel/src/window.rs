@@ -106,6 +106,14 @@ impl<'a> Window<'a> {
         self.start.wrapping_add(row * self.row_step + vector * self.vector_step)
     }
 
+    /// A whole row, of a window that is not on panels.
+    #[inline(always)]
+    pub(crate) fn row(&mut self, row: usize) -> &mut [f32] {
+        assert!(row < self.rows && self.vector_step == LANES);
+        // SAFETY: these entries lie in the window, which is borrowed for as long as they are.
+        unsafe { std::slice::from_raw_parts_mut(self.address(row, 0), self.columns) }
+    }
+
     /// The entries of one vector of a row. The last vector may have fewer than 16.
     #[inline(always)]
     pub(crate) fn vector(&mut self, row: usize, vector: usize) -> &mut [f32] {

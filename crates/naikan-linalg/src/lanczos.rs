@@ -1,13 +1,14 @@
 //! The leading singular triplets by block Lanczos on `AᵀA`, with full reorthogonalisation.
 //!
 //! A Jacobian's spectrum falls slowly, so power iteration needs many passes. This keeps every
-//! direction that it has multiplied, and needs about four for each triplet.
+//! direction that it has multiplied, and needs two to four for each triplet.
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Side};
 
 use crate::Result;
-use crate::narrow::NarrowCopy;
+use crate::factors::tall_qr;
+use crate::narrow::{NarrowCopy, Products};
 use crate::random::random;
 use crate::triplets::Triplets;
 
@@ -15,7 +16,7 @@ use crate::triplets::Triplets;
 const BLOCK: usize = 32;
 /// Squaring loses the digits of a singular value that is this far below the largest.
 const RANGE: f64 = 1e-3;
-/// From this tolerance up, the subspace is first sought with products in f32.
+/// From this tolerance up, the triplets are first sought with products in f32.
 const LOOSE: f64 = 1e-3;
 /// A bound on the error of `AᵀA v` in f32, relative to the largest eigenvalue. It is about 1e-7.
 const F32_ERROR: f64 = 2e-6;
@@ -28,28 +29,24 @@ pub(crate) fn leading(a: MatRef<'_, f64>, rank: usize, tolerance: f64) -> Result
     if 4 * (rank + 2 * BLOCK) > most || !(1e-50..1e50).contains(&largest_entry) {
         return Ok(None);
     }
-    let search = Search { width: a.ncols(), rank, tolerance, most };
+    let search = Search { shape: a.shape(), rank, tolerance, most };
 
-    let mut subspace = None;
     if tolerance >= LOOSE
         && let Some(narrow) = NarrowCopy::new(a, largest_entry)
+        && let Some(triplets) = search.run(F32_ERROR, |block| narrow.multiply(block))?
     {
-        subspace = search.run(F32_ERROR, |block| narrow.gram_times(block))?;
+        return Ok(Some(triplets));
     }
-    if subspace.is_none() {
-        subspace = search.run(0.0, |block| Ok(a.transpose() * (a * block)))?;
-    }
-    let Some(subspace) = subspace else { return Ok(None) };
-
-    // However the subspace was found, the triplets within it are exact.
-    let image = a * &subspace;
-    Ok(Some(Triplets::dense(image.as_ref())?.within(subspace.as_ref())))
+    search.run(0.0, |block| {
+        let image = a * block;
+        Ok(Products { gram: a.transpose() * &image, image })
+    })
 }
 
 /// A search for the leading eigenvectors of `AᵀA`.
 struct Search {
-    /// The columns of `A`.
-    width: usize,
+    /// That of `A`.
+    shape: (usize, usize),
     rank: usize,
     tolerance: f64,
     /// The most directions that are worth trying.
@@ -57,19 +54,18 @@ struct Search {
 }
 
 impl Search {
-    /// The eigenvectors as columns, if they can be found. `gram_times` multiplies a block by `AᵀA`,
-    /// to within `error` times its largest eigenvalue.
+    /// The triplets, if they can be found. The products that `multiply` gives with `AᵀA` are within
+    /// `error` times its largest eigenvalue.
     fn run(
         &self,
         error: f64,
-        gram_times: impl Fn(MatRef<'_, f64>) -> Result<Mat<f64>>,
-    ) -> Result<Option<Mat<f64>>> {
-        let mut krylov = Krylov::new(self.width, self.most);
+        multiply: impl Fn(MatRef<'_, f64>) -> Result<Products>,
+    ) -> Result<Option<Triplets>> {
+        let mut krylov = Krylov::new(self.shape, self.most);
         let mut next_check = self.first_check();
         while krylov.size() < self.most {
-            let product = gram_times(krylov.next.as_ref())?;
-            krylov.grow(product);
-            if krylov.is_invariant(error) {
+            let products = multiply(krylov.next.as_ref())?;
+            if !krylov.grow(products, error) {
                 return Ok(None);
             } else if krylov.size() < next_check {
                 continue;
@@ -85,7 +81,9 @@ impl Search {
             }
             let excess = ritz.worst_residual / (self.tolerance - hidden);
             if excess <= 1.0 {
-                return Ok(Some(&krylov.basis * &ritz.vectors));
+                let image = &krylov.images * &ritz.vectors;
+                let subspace = &krylov.basis * &ritz.vectors;
+                return Ok(Some(Triplets::dense(image.as_ref())?.within(subspace.as_ref())));
             }
             // A check costs as much as several blocks, and each tenfold gain takes about this many.
             next_check = krylov.size() + (excess.log10() * krylov.size() as f64 / 16.0) as usize;
@@ -95,13 +93,17 @@ impl Search {
 
     /// The size of basis below which there is little hope.
     fn first_check(&self) -> usize {
-        3 * self.rank + BLOCK
+        let digits = -self.tolerance.log10();
+        let for_each_triplet = f64::min(2.0 + digits / 8.0, 3.0);
+        (for_each_triplet * self.rank as f64) as usize + BLOCK
     }
 }
 
 /// An orthonormal basis `V` that grows by a block at a time.
 struct Krylov {
     basis: Mat<f64>,
+    /// `A V`.
+    images: Mat<f64>,
     /// The lower triangle of `Vᵀ AᵀA V`.
     projected: Mat<f64>,
     /// The block that is added next.
@@ -121,23 +123,26 @@ struct RitzPairs {
 }
 
 impl Krylov {
-    fn new(width: usize, most: usize) -> Self {
-        let mut basis = Mat::zeros(width, 0);
-        basis.reserve(width, most);
-        let next = random(width, BLOCK, 0).qr().compute_thin_Q();
-        Self { basis, projected: Mat::new(), next, link: Mat::new() }
+    fn new((rows, columns): (usize, usize), most: usize) -> Self {
+        let mut basis = Mat::zeros(columns, 0);
+        basis.reserve(columns, most);
+        let mut images = Mat::zeros(rows, 0);
+        images.reserve(rows, most);
+        let next = random(columns, BLOCK, 0).qr().compute_thin_Q();
+        Self { basis, images, projected: Mat::new(), next, link: Mat::new() }
     }
 
     fn size(&self) -> usize {
         self.basis.ncols()
     }
 
-    /// Adds the next block, whose product with `AᵀA` is `product`.
-    fn grow(&mut self, mut product: Mat<f64>) {
+    /// Adds the next block, given its products. Returns whether there is another after it. There
+    /// is none if `AᵀA` leads nowhere new from some direction, as when `A` has a low rank.
+    fn grow(&mut self, Products { image, gram: mut product }: Products, error: f64) -> bool {
         let old_size = self.size();
         let size = old_size + BLOCK;
-        let added = |row, column| self.next[(row, column - old_size)];
-        self.basis.resize_with(self.next.nrows(), size, added);
+        append(&mut self.basis, &self.next);
+        append(&mut self.images, &image);
 
         // In exact arithmetic only the last two blocks have a part in the product.
         let first_near = old_size.saturating_sub(BLOCK);
@@ -146,15 +151,10 @@ impl Krylov {
         self.projected.get_mut(old_size.., first_near..).copy_from(parts.transpose());
         remove(self.basis.as_ref(), &mut product);
 
-        let factors = product.qr();
-        self.link = factors.thin_R().to_owned();
-        self.next = factors.compute_thin_Q();
-    }
-
-    /// Whether `AᵀA` leads nowhere new from some direction, as when `A` has a low rank.
-    fn is_invariant(&self, error: f64) -> bool {
+        let Some(factors) = tall_qr(product) else { return false };
+        (self.next, self.link) = factors;
         let floor = error.max(1e-9) * self.projected.norm_max();
-        self.link.diagonal().column_vector().iter().any(|entry| entry.abs() <= floor)
+        self.link.diagonal().column_vector().iter().all(|entry| entry.abs() > floor)
     }
 
     fn ritz_pairs(&self, rank: usize) -> Option<RitzPairs> {
@@ -183,6 +183,11 @@ impl RitzPairs {
         let is_flat = |run: &[f64]| run[0] - run[BLOCK - 1] <= tolerance.max(1e-6) * run[0];
         self.values.windows(BLOCK).any(is_flat)
     }
+}
+
+fn append(matrix: &mut Mat<f64>, block: &Mat<f64>) {
+    let (rows, old) = matrix.shape();
+    matrix.resize_with(rows, old + block.ncols(), |row, column| block[(row, column - old)]);
 }
 
 /// Takes from `block` its parts along the columns of `basis`, and returns them.

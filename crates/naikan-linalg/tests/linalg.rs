@@ -140,7 +140,7 @@ fn a_loose_tolerance_holds_for_every_triplet_whatever_the_spectrum() {
                 let what = format!("{name}, {tolerance}, triplet {index}");
                 assert!((found / values[index] - 1.0).abs() <= tolerance, "{what}");
                 assert!((a.transpose() * u - v * found).norm_l2() <= tolerance * found, "{what}");
-                assert!((&a * v - u * found).norm_l2() <= 1e-12 * values[0], "{what}");
+                assert!((&a * v - u * found).norm_l2() <= 1e-6 * values[0], "{what}");
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Keys that one query sees, as a reply's own are when it is generated. Each key has a lane.
 
-use super::exp::exp;
 use super::{Keys, Softmaxes, Task};
 use crate::Matrix;
 use crate::dots::dots;
 use crate::element::{load_first, store_first};
+use crate::exp::exp;
 use crate::simd::{LANES, Lanes, Simd};
 use crate::window::Window;
 

@@ -4,7 +4,6 @@
 //! score so far, the sum of `exp(score − largest)`, and the values weighted by those terms.
 
 mod alone;
-mod exp;
 mod together;
 
 use std::ops::Range;

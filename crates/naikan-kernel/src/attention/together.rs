@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::exp::exp;
 use super::{Keys, Softmaxes, Task};
+use crate::exp::exp;
 use crate::panels::pack_rows;
 use crate::simd::{LANES, Lanes, Simd, apart};
 use crate::tile::{self, Ahead, Left, Write};

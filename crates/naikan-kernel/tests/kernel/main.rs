@@ -4,3 +4,4 @@ mod attention;
 mod common;
 mod products;
 mod refusals;
+mod rows;

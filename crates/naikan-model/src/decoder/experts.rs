@@ -52,7 +52,7 @@ impl Experts {
 
     /// Each token's weight for each expert, `[tokens, experts]`.
     fn route(&self, x: &Tensor, tape: &mut Tape) -> Result<Tensor> {
-        let (_, logits) = tape.linear(x, self.router.clone())?;
+        let (_, logits) = tape.linear(x, &self.router)?;
         let probabilities = widened(&logits)?.f_softmax(-1, None)?;
         let (mut weights, chosen) =
             probabilities.f_topk(self.spec.chosen as i64, -1, true, true)?;

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use tch::Tensor;
 
 use super::Nf4;
@@ -53,10 +55,10 @@ impl Linear {
                 (x.shallow_clone(), x.f_linear(&frozen.joined()?, Some(bias))?)
             }
             Some(bias) => {
-                let (x, mut y) = tape.linear(x, frozen)?;
+                let (x, mut y) = tape.linear(x, &frozen)?;
                 (x, y.f_add_(bias)?)
             }
-            None => tape.linear(x, frozen)?,
+            None => tape.linear(x, &frozen)?,
         };
         for factor in self.factors().filter(|factor| factor.requires_grad()) {
             tape.watch(factor);
@@ -72,13 +74,13 @@ impl Linear {
         updates.flat_map(|update| [&update.down, &update.up])
     }
 
-    fn frozen(&self) -> Result<Stack> {
+    fn frozen(&self) -> Result<Cow<'_, Stack>> {
         let parts = match &self.weight {
-            Weight::Dense(weight) => return Ok(weight.clone()),
+            Weight::Dense(weight) => return Ok(Cow::Borrowed(weight)),
             Weight::Nf4(parts) => parts.iter().map(Nf4::decode).collect::<Result<Vec<_>>>()?,
         };
         let kind = parts[0].kind();
-        Ok(Stack::new(parts, kind))
+        Ok(Cow::Owned(Stack::new(parts, kind)))
     }
 
     /// All parts' updates as one pair of factors, with the scale in `up`.
@@ -101,7 +103,7 @@ impl Linear {
     /// The matrix that `forward` multiplies by, for many products.
     pub(super) fn matrix(&self) -> Result<Stack> {
         let frozen = self.frozen()?;
-        let Some([down, up]) = self.update()? else { return frozen.for_reuse() };
+        let Some([down, up]) = self.update()? else { return frozen.into_owned().for_reuse() };
         let updated = like(&frozen.joined()?, &up)?.f_addmm(&up, &down)?;
         Ok(Stack::of(updated.f_to_kind(frozen.kind())?))
     }

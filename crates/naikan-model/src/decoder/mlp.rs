@@ -3,7 +3,7 @@ use tch::Tensor;
 use super::Linear;
 use crate::Result;
 use crate::config::Activation;
-use crate::product::{Stack, Sum, Tape};
+use crate::product::{Stack, Sum, Tape, kernel_for, rows};
 use crate::tensors::{like, widened};
 
 /// `W_out (act(gate) ⊙ up)`, or `W_out act(W_in x)` when it is not gated.
@@ -39,6 +39,11 @@ impl Mlp {
     }
 
     fn activate(&self, parts: &[Tensor]) -> Result<Tensor> {
+        if let (Some(kernel), Activation::Silu, [gate, up]) =
+            (kernel_for(&parts[0]), self.activation, parts)
+        {
+            return rows::gated_silu(kernel, gate, up);
+        }
         let gate = self.activation.apply(&parts[0])?;
         Ok(if self.gated { gate.f_mul(&parts[1])? } else { gate })
     }

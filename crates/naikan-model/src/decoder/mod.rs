@@ -176,7 +176,7 @@ impl Decoder {
     fn unembed(&self, x: &Tensor, tape: &mut Tape) -> Result<Tensor> {
         let head = self.head()?;
         let x = x.f_to_device(head.device())?;
-        let (_, logits) = tape.linear(&x, head.clone())?;
+        let (_, logits) = tape.linear(&x, head)?;
         soft_cap(logits, self.logit_cap)
     }
 

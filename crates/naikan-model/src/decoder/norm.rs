@@ -1,7 +1,7 @@
 use tch::Tensor;
 
 use crate::Result;
-use crate::product::{Stack, Sum, Write};
+use crate::product::{Stack, Sum, Write, kernel_for, rows};
 use crate::tensors::like;
 
 /// RMSNorm, or LayerNorm when it has a bias. It works in at least f32.
@@ -24,7 +24,11 @@ pub(super) struct LinearNorm {
 
 impl Norm {
     pub(super) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        let (wide, gain) = (like(x, &self.gain)?, Some(&self.gain));
+        if let (Some(kernel), None) = (kernel_for(x), &self.bias) {
+            return rows::rms_norm(kernel, x, &self.gain, self.eps);
+        }
+        let wide = like(x, &self.gain)?;
+        let gain = Some(&self.gain);
         let normed = match &self.bias {
             Some(bias) => wide.f_layer_norm(self.gain.size(), gain, Some(bias), self.eps, false)?,
             None => wide.f_rms_norm(self.gain.size(), gain, self.eps)?,

@@ -2,6 +2,7 @@ use tch::{Kind, Tensor};
 
 use crate::Result;
 use crate::config::Rope;
+use crate::product::{kernel_for, rows};
 use crate::tensors::wide;
 
 /// Rope's rotation for each of several tokens.
@@ -55,6 +56,9 @@ impl Rotation {
 
     /// Each dimension in the first half of `x` pairs with its like in the second.
     fn turn(&self, x: &Tensor) -> Result<Tensor> {
+        if let Some(kernel) = kernel_for(x) {
+            return rows::rope(kernel, x, &self.cos, &self.sin);
+        }
         let halves = x.f_chunk(2, -1)?;
         let swapped = Tensor::f_cat(&[&halves[1], &halves[0]], -1)?;
         Ok(x.f_mul(&self.cos)?.f_addcmul(&swapped, &self.sin)?)

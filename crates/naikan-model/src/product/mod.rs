@@ -1,6 +1,7 @@
 //! Matrix products. On a CPU, those in f32 go to naikan-kernel, and all others to libtorch.
 
 mod openmp;
+pub(crate) mod rows;
 mod stack;
 mod sum;
 mod tape;

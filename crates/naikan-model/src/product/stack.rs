@@ -15,6 +15,8 @@ const PIECE: i64 = 1 << 20;
 /// keys and values where they lie in a checkpoint.
 pub(crate) struct Stack {
     parts: Vec<Tensor>,
+    /// The rows of each part. Asking libtorch each time would slow a token's products.
+    heights: Vec<i64>,
     /// What its products are computed in. If that is f32, the parts may be in half precision.
     kind: Kind,
 }
@@ -22,7 +24,8 @@ pub(crate) struct Stack {
 impl Stack {
     /// There is at least one part, and all have one width and one device.
     pub(crate) fn new(parts: Vec<Tensor>, kind: Kind) -> Self {
-        Self { parts, kind }
+        let heights = parts.iter().map(|part| part.size()[0]).collect();
+        Self { parts, heights, kind }
     }
 
     /// One matrix, whose products are computed in its own type.
@@ -44,7 +47,7 @@ impl Stack {
     }
 
     pub(crate) fn height(&self) -> i64 {
-        self.parts.iter().map(|part| part.size()[0]).sum()
+        self.heights.iter().sum()
     }
 
     pub(crate) fn width(&self) -> i64 {
@@ -54,9 +57,9 @@ impl Stack {
     /// Each part, with the rows that it has in the whole.
     pub(super) fn placed(&self) -> impl Iterator<Item = (&Tensor, Range<i64>)> {
         let mut end = 0;
-        self.parts.iter().map(move |part| {
+        self.parts.iter().zip(&self.heights).map(move |(part, height)| {
             let start = end;
-            end += part.size()[0];
+            end += height;
             (part, start..end)
         })
     }
@@ -108,11 +111,13 @@ impl Stack {
             };
         };
         let x = views::by_rows(x)?;
-        let y = Tensor::f_empty([x.size()[0], self.height()], (self.kind, Device::Cpu))?;
         let x = views::matrix(&x)?;
+        let (tokens, _) = x.shape();
+        let mut y = Tensor::f_empty([tokens as i64, self.height()], (self.kind, Device::Cpu))?;
+        let mut output = views::output(&mut y)?;
         for (part, rows) in self.placed() {
-            let mut own = y.f_narrow(1, rows.start, rows.end - rows.start)?;
-            kernel.linear(x, views::any_matrix(part)?, views::output(&mut own)?)?;
+            let own = output.columns(rows.start as usize..rows.end as usize)?;
+            kernel.linear(x, views::any_matrix(part)?, own)?;
         }
         Ok(y)
     }
@@ -150,6 +155,7 @@ impl Stack {
 
 impl Clone for Stack {
     fn clone(&self) -> Self {
-        Self::new(self.parts.iter().map(Tensor::shallow_clone).collect(), self.kind)
+        let parts = self.parts.iter().map(Tensor::shallow_clone).collect();
+        Self { parts, heights: self.heights.clone(), kind: self.kind }
     }
 }

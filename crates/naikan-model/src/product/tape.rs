@@ -60,12 +60,12 @@ impl Tape {
     }
 
     /// Returns what stands for `x` from now on, and `x Wᵀ`.
-    pub(crate) fn linear(&mut self, x: &Tensor, weight: Stack) -> Result<(Tensor, Tensor)> {
+    pub(crate) fn linear(&mut self, x: &Tensor, weight: &Stack) -> Result<(Tensor, Tensor)> {
         if !needs_cut(x) {
             return Ok((x.shallow_clone(), weight.linear(x)?));
         }
         let mut product = weight.linear(&x.f_detach()?)?;
-        let after = self.cut(x, Some(weight))?;
+        let after = self.cut(x, Some(weight.clone()))?;
         // One number stands for the whole zero, so the tape does not keep the product alive.
         let zero = Tensor::f_zeros([1], (Kind::Float, Device::Cpu))?.f_expand_as(&product)?;
         Ok((after, product.f_add_(&self.new_leaf(&zero)?)?))

@@ -113,7 +113,7 @@ pub(in crate::decoder) struct Sweep<'a> {
     read: i64,
     /// Of the last token that was read, `[heads, head_dim, directions]`, until it is used.
     d_query: Option<Tensor>,
-    /// `[kv_heads, keys, head_dim · directions]`.
+    /// `[keys, kv_heads · head_dim, directions]`.
     d_values: Tensor,
     /// Of the scores through their keys, `[keys, kv_heads, wanted tokens, group, directions]`.
     d_scores: Tensor,
@@ -143,7 +143,7 @@ impl<'a> LinearAttention<'a> {
             first_wanted,
             read: 0,
             d_query: None,
-            d_values: Tensor::f_empty([kv_heads, keys, head_dim * directions], options)?,
+            d_values: Tensor::f_empty([keys, kv_heads * head_dim, directions], options)?,
             d_scores: Tensor::f_empty(
                 [keys, kv_heads, wanted, heads / kv_heads, directions],
                 options,
@@ -171,8 +171,8 @@ impl Sweep<'_> {
             self.d_query = Some(self.linear.query_preparation.push_across_heads(token, d_query)?);
         }
         self.push_key(token, d_input, &weight(heads, kv_heads)?)?;
-        let d_value = d_input.after(&weight(heads + kv_heads, kv_heads)?)?;
-        self.d_values.f_select(1, token)?.f_copy_(&d_value.f_view([kv_heads, -1])?)?;
+        let mut d_value = self.d_values.f_get(token)?;
+        d_input.write_after(&weight(heads + kv_heads, kv_heads)?, &mut d_value, Write::Replace)?;
         self.read = token + 1;
         Ok(())
     }
@@ -214,7 +214,8 @@ impl Sweep<'_> {
         let mut mixed = Tensor::f_empty([heads, head_dim, directions], options)?;
 
         let pattern = of_token(&self.linear.pattern)?.f_unflatten(0, [kv_heads, -1])?;
-        let d_values = self.d_values.f_narrow(1, 0, self.read)?;
+        let d_values = self.d_values.f_narrow(0, 0, self.read)?;
+        let d_values = d_values.f_view([self.read, kv_heads, -1])?.f_transpose(0, 1)?;
         let mut by_group = mixed.f_view([kv_heads, -1, head_dim * directions])?;
         each_product(&pattern, &d_values, &mut by_group, Write::Replace)?;
 

@@ -14,7 +14,7 @@ const SERIES: [f32; 8] =
 
 /// `exp(x)` for `x ≤ 0`, as `2ⁿ exp(r)`. It is exactly 0 at −∞, and NaN at NaN.
 #[inline(always)]
-pub(super) fn exp<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
+pub(crate) fn exp<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
     let x = simd.max(simd.splat(FLOOR), x);
     let biased = simd.mul_add(x, simd.splat(LOG2_E), simd.splat(ROUNDER));
     let n = simd.sub(biased, simd.splat(ROUNDER));
