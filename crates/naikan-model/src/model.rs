@@ -61,6 +61,11 @@ impl Model {
         if devices.has_cpu() {
             let_idle_threads_sleep();
         }
+        if devices.has_cpu() && dtype == Dtype::F32 && !naikan_kernel::IS_OPTIMISED {
+            warn(
+                "this build is not optimised, so the model is several times slower; use --release",
+            );
+        }
         let decoder = assemble(architecture, weights()?, &devices, dtype, placement.nf4)?;
         let architecture = architecture.clone();
         Ok(Self { decoder, architecture, tokenizer, end_tokens, devices, dtype })

@@ -1,4 +1,10 @@
 //! The KV cache: what passes have kept of their tokens, and where a sequence finds its own.
+//!
+//! It is a paged cache. A [`Sheet`] is a page, of any size, that one pass or one batch of replies
+//! fills. A [`Path`] is a sequence's page table: a list of [`Stretch`]es, each some consecutive
+//! slots of one sheet. Sequences with a common prefix have paths that begin alike, so its keys are
+//! stored once. Attention reads a batch's paths as [`Sight`](super::batch::Sight)s, which give each
+//! stretch with the queries that see it.
 
 use std::cell::RefCell;
 use std::collections::btree_map::{BTreeMap, Entry};
@@ -211,6 +217,13 @@ impl Path {
     /// One part of its tokens at those positions, `[heads, tokens, width]`.
     pub(crate) fn read(&self, layer: usize, part: Part, positions: Range<usize>) -> Result<Tensor> {
         gather(&self.within(positions), layer, part, None)
+    }
+
+    /// Whether its sheets, which it keeps in memory, are more than twice its own size.
+    pub(crate) fn is_wasteful(&self) -> bool {
+        let sheets = self.stretches.iter().filter_map(|stretch| stretch.sheet.as_ref());
+        let sizes = BTreeMap::from_iter(sheets.map(|sheet| (Rc::as_ptr(sheet), sheet.slots)));
+        sizes.values().sum::<usize>() > 2 * self.len()
     }
 
     /// A copy on a sheet of its own, so that it keeps no other sequence's tokens in memory.

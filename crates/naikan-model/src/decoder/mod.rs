@@ -39,7 +39,7 @@ use tch::{Device, Kind, Tensor};
 use crate::checkpoint::Mapping;
 use crate::hooks::PassHooks;
 use crate::product::{Stack, Tape, kernel};
-use crate::tensors::{copy, indices, like};
+use crate::tensors::{indices, like};
 use crate::{Error, Result, Site};
 
 pub(crate) struct Decoder {
@@ -190,8 +190,7 @@ impl Decoder {
         let normed = self.final_norm.forward(&like(states, &self.final_norm.gain)?)?;
         let mut head = self.head()?.clone();
         if states.requires_grad() {
-            // The caller's graph keeps the head, and may outlive the file that it lies in.
-            head = Stack::of(copy(&head.widened()?)?);
+            head = head.for_graph()?;
         }
         let rows = normed.f_reshape([-1, head.width()])?.f_to_kind(self.kind)?;
         let logits = soft_cap(head.linear(&rows.f_to_device(head.device())?)?, self.logit_cap)?;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
 use super::Hook;
-use crate::tensors::{resize_last, to_ids, to_matrix, to_vec, wide};
+use crate::tensors::{copy, resize_last, to_ids, to_matrix, to_vec, wide};
 use crate::{At, Error, Model, Result, Site};
 
 /// One prompt's activations at consecutive positions, `[positions, …]`.
@@ -17,7 +17,7 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
-    /// Its part at `positions`, if it has one. `site` is where it was taken.
+    /// A copy of its part at `positions`, if it has one. `site` is where it was taken.
     pub(crate) fn within(&self, site: Site, positions: Range<usize>) -> Result<Option<Self>> {
         let start = positions.start.max(self.positions.start);
         let end = positions.end.min(self.positions.end);
@@ -29,7 +29,7 @@ impl Piece {
         if site.hidden().is_some() {
             values = values.f_narrow(2, 0, end as i64)?;
         }
-        Ok(Some(Self { positions: start..end, values }))
+        Ok(Some(Self { positions: start..end, values: copy(&values)? }))
     }
 
     /// Pieces that follow each other, as one.

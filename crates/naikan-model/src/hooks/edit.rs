@@ -140,6 +140,17 @@ impl Edit {
         }
     }
 
+    /// Whether it has a vector for each position.
+    pub(crate) fn is_patch(&self) -> bool {
+        let Change::Vectors(vectors, _) = &self.change else { return false };
+        vectors.table().is_ok_and(|table| table.positions.is_some())
+    }
+
+    /// Whether it runs the user's own code.
+    pub(crate) fn is_function(&self) -> bool {
+        matches!(self.change, Change::Function(_))
+    }
+
     /// The positions that a window leaves visible in a prompt.
     pub(crate) fn kept(&self, prompts: &[Prompt], prompt: usize) -> Result<Range<usize>> {
         match &self.change {

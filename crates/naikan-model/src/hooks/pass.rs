@@ -6,7 +6,7 @@ use super::{Action, Hook, Piece, Place};
 use crate::decoder::MapView;
 use crate::product::Tape;
 use crate::tensors::{indices, widened};
-use crate::{Dtype, Error, Prompt, Result, Site};
+use crate::{Dtype, Edit, Error, Prompt, Result, Site};
 
 /// One row of a pass.
 #[derive(Clone)]
@@ -66,7 +66,9 @@ impl<'a> PassHooks<'a> {
         let selected = (0..hooks.len()).map(select).collect();
         let taken = hooks.iter().map(|_| None).collect();
         let tracked = vec![None; hooks.len()];
-        Self { hooks, prompts, selected, taken, tracked, tape: Tape::default() }
+        let has_own_code = hooks.iter().filter_map(Hook::edit).any(Edit::is_function);
+        let tape = if has_own_code { Tape::uncut() } else { Tape::default() };
+        Self { hooks, prompts, selected, taken, tracked, tape }
     }
 
     pub(crate) fn none() -> Self {

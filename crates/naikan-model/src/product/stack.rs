@@ -90,6 +90,14 @@ impl Stack {
         Ok(self.joined()?.f_to_kind(self.kind)?)
     }
 
+    /// A widened copy, for a graph of the user's. That may outlive the file that the weight lies in.
+    pub(crate) fn for_graph(&self) -> Result<Self> {
+        let joined = self.joined()?;
+        let mut copy = Tensor::f_empty(joined.size(), (self.kind, self.device()))?;
+        copy.f_copy_(&joined)?;
+        Ok(Self::of(copy))
+    }
+
     /// For many products: as it is if our kernel will compute them, and otherwise widened once.
     pub(crate) fn for_reuse(self) -> Result<Self> {
         match kernel(self.device(), self.kind) {

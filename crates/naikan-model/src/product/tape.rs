@@ -17,8 +17,9 @@ pub(crate) struct Tape {
     /// The leaves whose gradients are wanted.
     watched: Vec<usize>,
     cuts: Vec<Cut>,
-    /// Whether blocks meet only in the residual stream, as they do without edits of the user's own.
+    /// Whether blocks meet only in the residual stream, as they do without hooks.
     has_separate_blocks: bool,
+    is_uncut: bool,
     /// The first leaf that what is computed now can depend on.
     first_in_reach: usize,
 }
@@ -40,6 +41,12 @@ impl Tape {
         Self { has_separate_blocks: true, ..Self::default() }
     }
 
+    /// For a pass that runs the user's code, which may differentiate by tensors of its own. The graph
+    /// stays whole, and so holds a widened copy of every weight that it passes.
+    pub(crate) fn uncut() -> Self {
+        Self { is_uncut: true, ..Self::default() }
+    }
+
     /// Asks for the gradient by `leaf`. Returns its place among [`gradients`](Self::gradients).
     pub(crate) fn watch(&mut self, leaf: &Tensor) -> usize {
         self.watched.push(self.leaves.len());
@@ -49,7 +56,7 @@ impl Tape {
 
     /// Cuts the residual stream, so that no cut's gradient passes through several blocks at once.
     pub(crate) fn enter_block(&mut self, x: &Tensor) -> Result<Tensor> {
-        if !needs_cut(x) {
+        if !needs_cut(x) || self.is_uncut {
             return Ok(x.shallow_clone());
         }
         let after = self.cut(x, None)?;
@@ -63,6 +70,8 @@ impl Tape {
     pub(crate) fn linear(&mut self, x: &Tensor, weight: &Stack) -> Result<(Tensor, Tensor)> {
         if !needs_cut(x) {
             return Ok((x.shallow_clone(), weight.linear(x)?));
+        } else if self.is_uncut {
+            return Ok((x.shallow_clone(), weight.for_graph()?.linear(x)?));
         }
         let mut product = weight.linear(&x.f_detach()?)?;
         let after = self.cut(x, Some(weight.clone()))?;

@@ -114,17 +114,11 @@ impl Plan<'_> {
         decode.max_tokens.min(self.run.model.architecture().context() - self.ends[prompt])
     }
 
-    /// Whether libtorch computes some of the replies' attention, and so needs their rows
-    /// [side by side](crate::decoder::ReplyCache).
-    pub(super) fn replies_lie_side_by_side(&self) -> bool {
-        self.watches_maps() || !self.run.model.decoder.attends_by_kernel()
-    }
-
     /// The tokens that the KV cache of a batch has room for. `own_tokens` says how many of each
     /// sequence are not shared with the one before.
     fn cache_slots(&self, batch: &[Sequence], own_tokens: &[usize], decode: &Decode) -> usize {
         let room = batch.iter().map(|one| self.room(one.prompt, decode)).max().unwrap_or(0);
-        if !self.replies_lie_side_by_side() {
+        if !self.attends_by_libtorch() {
             return batch[0].end + own_tokens[1..].iter().sum::<usize>() + batch.len() * room;
         }
         let shared = batch.iter().zip(own_tokens).skip(1).map(|(one, own)| one.end - own);

@@ -32,6 +32,8 @@ pub(super) struct Mark {
 #[derive(Hash)]
 pub(super) enum Effect {
     Edits(u64),
+    /// It has a vector for each position, and the first goes to this one.
+    PatchesFrom(u64, usize),
     /// It is a window, and leaves these keys visible.
     KeepsVisible(u64),
 }

@@ -109,7 +109,11 @@ impl<'a> Pass<'a> {
         }
         if let (Some(last), Some(path)) = (self.members.pop(), paths.last()) {
             let pieces = pieces.last().cloned().unwrap_or_default();
-            plan.trail.replace(Some(Trail { sequence: last.sequence, path: path.clone(), pieces }));
+            let path = match leave {
+                Leave::For(_) if !plan.run.fills_cache && path.is_wasteful() => path.apart()?,
+                _ => path.clone(),
+            };
+            plan.trail.replace(Some(Trail { sequence: last.sequence, path, pieces }));
         }
         Ok(Outcome { hooks, logits, pieces, paths })
     }

@@ -138,6 +138,12 @@ impl<'a> Plan<'a> {
     pub(super) fn watches_maps(&self) -> bool {
         self.run.hooks.iter().any(|hook| hook.site.hidden().is_some())
     }
+
+    /// Whether libtorch computes some of its attention. That needs copies of the keys: those of a
+    /// pass in one table, and those of replies [side by side](crate::decoder::ReplyCache).
+    pub(super) fn attends_by_libtorch(&self) -> bool {
+        self.watches_maps() || !self.run.model.decoder.attends_by_kernel()
+    }
 }
 
 impl Run<'_> {

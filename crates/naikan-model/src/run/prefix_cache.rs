@@ -111,14 +111,15 @@ impl fmt::Debug for PrefixCache<'_> {
 
 impl<'a> Run<'a> {
     /// Takes from `cache` the longest start of each prompt that an earlier run kept there. Tokens that
-    /// this run captures, and each prompt's last, are run all the same.
+    /// this run captures, and the last that it needs of each prompt, are run all the same.
     pub fn reuse(self, cache: &'a PrefixCache<'a>) -> Self {
         Self { cache: Some(cache), fills_cache: false, ..self }
     }
 
     /// [Reuses](Self::reuse) `cache`, and adds to it the prompts and replies of this run, through the
     /// blocks that it runs. A sequence is kept up to its first edit that is a function, or that has
-    /// other vectors in other prompts.
+    /// other vectors in other prompts. [`forward`](Self::forward) stops at the last token that it
+    /// captures, and Jacobians by autograd add nothing.
     pub fn keep_in(self, cache: &'a PrefixCache<'a>) -> Self {
         Self { cache: Some(cache), fills_cache: true, ..self }
     }
@@ -131,6 +132,10 @@ impl<'a> Run<'a> {
             Some(_) if self.start > 0 => Err(Error::request(
                 "a run cannot have both `start_at` and a PrefixCache; \
                  `PrefixCache::for_patching` skips blocks by itself",
+            )),
+            Some(_) if !self.share_prefix => Err(Error::request(
+                "a run with a PrefixCache shares prefixes, so it cannot have \
+                 `with_shared_prefix(false)`",
             )),
             _ => Ok(()),
         }

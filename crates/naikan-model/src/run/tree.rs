@@ -79,7 +79,11 @@ impl Plan<'_> {
                 known = known.min(range.start);
                 continue;
             }
-            marks.push(Mark { effect: Effect::Edits(number), positions: range.clone() });
+            let effect = match edit.is_patch() {
+                true => Effect::PatchesFrom(number, range.start),
+                false => Effect::Edits(number),
+            };
+            marks.push(Mark { effect, positions: range.clone() });
             let kept = edit.kept(self.run.prompts, prompt)?;
             marks.push(Mark { effect: Effect::KeepsVisible(number), positions: kept });
         }
@@ -98,6 +102,8 @@ impl Plan<'_> {
             if !hook.captures() {
                 continue;
             }
+            // A shared token's capture comes from `before`, so sharing stops at the first position
+            // that this sequence wants and that one did not take.
             let first_missing =
                 if taken.contains(&wanted.start) { taken.end } else { wanted.start };
             if wanted.contains(&first_missing) {
@@ -126,13 +132,15 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// How many tokens of each sequence must be run, if they are run in this order.
+    /// How many tokens each sequence adds to a batch, if they are run in this order.
     pub(super) fn own_tokens(&self, sequences: &[Sequence]) -> Vec<usize> {
         let mut counts = Vec::new();
         let mut before = None;
         for sequence in sequences {
             let shared = before.map_or(0, |before| self.shared(before, sequence));
-            counts.push(sequence.end - shared.max(self.cached(sequence).len()));
+            // libtorch needs room for cached keys too, so with it they count.
+            let cached = if self.attends_by_libtorch() { 0 } else { self.cached(sequence).len() };
+            counts.push(sequence.end - shared.max(cached));
             before = Some(sequence);
         }
         counts

@@ -66,8 +66,12 @@ impl<'a> Writing<'a> {
         next: Option<&Sequence>,
     ) -> Result<Vec<(Reply, Pieces)>> {
         let (plan, sequences) = (self.plan, self.sequences);
-        let paths = plan.in_passes(sequences, own_tokens, |chosen, _| self.read_prompts(chosen))?;
+        let read = plan.in_passes(sequences, own_tokens, |chosen, _| self.read_prompts(chosen))?;
         plan.shorten_trail(next)?;
+        // A pass may be tried again, so no token is drawn until all are done.
+        let (paths, logits): (Vec<Path>, Vec<Tensor>) = read.into_iter().unzip();
+        self.choose(Tensor::f_stack(&logits, 0)?, &Vec::from_iter(0..sequences.len()))?;
+        drop(logits);
 
         let mut going = Vec::from_iter(paths.into_iter().enumerate());
         loop {
@@ -80,19 +84,18 @@ impl<'a> Writing<'a> {
         self.drafts.into_iter().map(|draft| draft.into_reply(plan)).collect()
     }
 
-    /// Runs those prompts, and chooses the first token of their replies.
-    fn read_prompts(&mut self, chosen: Range<usize>) -> Result<Vec<Path>> {
+    /// Runs those prompts. Returns where the keys of each are, and the logits of its last token.
+    fn read_prompts(&mut self, chosen: Range<usize>) -> Result<Vec<(Path, Tensor)>> {
         let mut pass = Pass::new(self.plan);
         for sequence in &self.sequences[chosen.clone()] {
             pass.add(sequence);
             pass.read_last(1);
         }
         let outcome = pass.run(Leave::All)?;
-        for (draft, pieces) in self.drafts[chosen.clone()].iter_mut().zip(outcome.pieces) {
+        for (draft, pieces) in self.drafts[chosen].iter_mut().zip(outcome.pieces) {
             draft.pieces = pieces;
         }
-        self.choose(outcome.logits, &Vec::from_iter(chosen))?;
-        Ok(outcome.paths)
+        Ok(outcome.paths.into_iter().zip(outcome.logits.f_unbind(0)?).collect())
     }
 
     /// Writes on until all replies end or the cache must be made anew. `going` has each draft that
@@ -108,7 +111,7 @@ impl<'a> Writing<'a> {
             }
             room = room.max(plan.room(draft.prompt, self.decode) + 1 - draft.ids.len());
         }
-        let mut cache = match plan.replies_lie_side_by_side() {
+        let mut cache = match plan.attends_by_libtorch() {
             true => ReplyCache::side_by_side(&paths, room, plan.keeps_inputs())?,
             false => ReplyCache::after(&paths, room, plan.keeps_inputs()),
         };

@@ -1,11 +1,13 @@
 //! Weights that stay as they are stored give the results of a copy in f32.
 
+use std::cell::RefCell;
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use naikan_model::tch::{Kind, Tensor};
+use naikan_model::tch::{Device, Kind, Tensor};
 use naikan_model::{
-    At, Decode, Derivative, Devices, Dtype, Example, Lora, Model, Placement, Prompt, Site, Training,
+    At, Decode, Derivative, Devices, Dtype, Edit, Example, Lora, Model, Placement, Prompt, Site,
+    Training,
 };
 
 use crate::common::*;
@@ -65,6 +67,29 @@ fn half_precision_weights_give_what_libtorch_gives_from_them_in_f64() {
             }
         }
     }
+}
+
+#[test]
+fn the_users_own_code_can_differentiate_through_mapped_weights() {
+    let copy = rounded("llama", Kind::BFloat16, Kind::BFloat16);
+    let model = on_cpu(&copy, Dtype::F32);
+    let prompts = [Prompt::from_ids([5, 6, 7]).unwrap()];
+    let site = Site::ResidMid(0);
+    let offset = Tensor::zeros([16], (Kind::Float, Device::Cpu)).set_requires_grad(true);
+    let added = offset.shallow_clone();
+    let run = model.run(&prompts).edit(site, At::Last, Edit::with(move |x, _| x.f_add(&added)));
+
+    let own = RefCell::new(Vec::new());
+    let scalar = |_, logits: &[Tensor]| {
+        let logit = logits[0].f_select(1, 9)?;
+        own.replace(Tensor::f_run_backward(&[&logit], &[&offset], true, false)?);
+        Ok(logit)
+    };
+    run.capture(Site::Logits, At::Last).gradients(&[(site, At::Last)], scalar).unwrap();
+
+    let plain = model.run(&prompts).capture(Site::Logits, At::Last);
+    let expected = plain.gradients(&[(site, At::Last)], |_, logits| logits[0].f_select(1, 9));
+    assert_close(&own.borrow()[0], &of_prompt(&expected.unwrap(), site, 0), "gradient");
 }
 
 #[test]

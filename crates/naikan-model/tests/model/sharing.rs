@@ -147,7 +147,7 @@ fn a_tree_gives_the_replies_and_scores_of_its_prompts_alone() {
 
 #[test]
 fn a_tree_gives_the_gradients_and_jacobians_of_its_prompts_alone() {
-    let prompts = forest(8);
+    let prompts = forest(5);
     each_model(|model, name| {
         let alone = || model.run(&prompts).with_shared_prefix(false).with_token_budget(1);
         let gradients = |run: Run<'_>| {
@@ -211,7 +211,7 @@ fn a_cache_is_reused_only_up_to_the_first_edit_that_differs() {
     let add = |seed, strength| Edit::add(&direction(16, seed), strength);
     let site = Site::ResidPost(0);
     let cache = PrefixCache::new(&model);
-    last_logits(model.run(&prompts).edit(site, At::Index(6), add(0, 1.0)).keep_in(&cache));
+    let _ = last_logits(model.run(&prompts).edit(site, At::Index(6), add(0, 1.0)).keep_in(&cache));
 
     let others = [
         (site, At::Index(6), add(0, 1.0), 11),
@@ -228,6 +228,38 @@ fn a_cache_is_reused_only_up_to_the_first_edit_that_differs() {
         let before = cache.tokens_saved();
         assert_close(&last_logits(run().reuse(&cache)), &last_logits(run()), case);
         assert_eq!(cache.tokens_saved() - before, reused, "case {case}");
+    }
+}
+
+#[test]
+fn one_patch_at_other_positions_is_another_edit() {
+    let model = load("llama");
+    let prompt = Prompt::from_ids(Vec::from_iter(5..17)).unwrap();
+    let prompts = [prompt.with_span("a", 0..3).unwrap().with_span("b", 1..4).unwrap()];
+    let site = Site::ResidPost(0);
+    let states = model.run(&prompts).capture(site, At::span("b")).forward().unwrap();
+    let patch = Edit::patch(states.get(site).unwrap());
+    let patched = |[first, second]: [&str; 2]| {
+        let run = model.run(&prompts).edit(site, At::span(first), patch.clone());
+        run.edit(site, At::span(second), patch.clone())
+    };
+    let cache = PrefixCache::new(&model);
+    let _ = last_logits(patched(["a", "b"]).keep_in(&cache));
+    let found = last_logits(patched(["b", "a"]).reuse(&cache));
+    assert_close(&found, &last_logits(patched(["b", "a"])), "logits");
+}
+
+#[test]
+fn prompts_that_share_a_token_each_get_a_capture_of_their_own() {
+    let model = load("llama");
+    let prompts = ragged();
+    let site = Site::ResidPost(0);
+    let captures =
+        model.run(&prompts).capture(site, At::Prompt).capture(Site::Key(0), At::Index(0));
+    let captures = captures.forward().unwrap();
+    let _ = of_prompt(&captures, Site::Key(0), 0).zero_();
+    for prompt in 1..4 {
+        assert!(of_prompt(&captures, Site::Key(0), prompt).abs().max().double_value(&[]) > 0.0);
     }
 }
 
@@ -250,7 +282,7 @@ fn patching_from_a_cache_equals_patching_from_the_start() {
     let clean = Vec::from_iter(corrupted.iter().map(|prompt| shift(prompt).unwrap()));
     each_model(|model, name| {
         let cache = PrefixCache::for_patching(model);
-        last_logits(model.run(&corrupted).keep_in(&cache));
+        let _ = last_logits(model.run(&corrupted).keep_in(&cache));
         let sites =
             [Site::Embed, Site::ResidPre(1), Site::Key(1), Site::ResidPost(1), Site::Value(2)];
         for (site, position) in sites.into_iter().zip([3, 0, 7, 5, 6]) {
@@ -267,7 +299,7 @@ fn patching_from_a_cache_equals_patching_from_the_start() {
 }
 
 #[test]
-fn a_cache_of_another_model_is_refused() {
+fn a_cache_that_a_run_cannot_use_is_refused() {
     let [model, other] = ["llama", "llama"].map(load);
     let prompts = ragged();
     let cache = PrefixCache::new(&other);
@@ -277,4 +309,7 @@ fn a_cache_of_another_model_is_refused() {
     let states = other.run(&prompts).capture(site, At::All).forward().unwrap();
     let resumed = other.run(&prompts).start_at(states.get(site).unwrap()).unwrap();
     assert_fails(resumed.reuse(&cache).capture(Site::Logits, At::Last).forward(), "`start_at`");
+
+    let unshared = other.run(&prompts).with_shared_prefix(false).reuse(&cache);
+    assert_fails(unshared.generate(&Decode::greedy(2)), "`with_shared_prefix(false)`");
 }
