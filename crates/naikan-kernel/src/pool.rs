@@ -22,9 +22,9 @@ struct Job {
     /// It is valid only while some task is unfinished.
     work: *const Work<'static>,
     tasks: usize,
-    /// How many of the pool's helpers may take part.
-    helpers: usize,
-    begun: AtomicUsize,
+    /// For the caller and then for each helper that may take part, how many tasks of its share are
+    /// begun.
+    begun: Vec<AtomicUsize>,
     finished: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
     caller: Thread,
@@ -53,14 +53,13 @@ pub(crate) fn each(threads: usize, tasks: usize, work: &Work<'_>) {
         // moment that the job is posted until all its tasks are finished.
         work: unsafe { std::mem::transmute::<&Work<'_>, &Work<'static>>(work) },
         tasks,
-        helpers: threads.min(tasks) - 1,
-        begun: AtomicUsize::new(0),
+        begun: (0..threads.min(tasks)).map(|_| AtomicUsize::new(0)).collect(),
         finished: AtomicUsize::new(0),
         panic: Mutex::new(None),
         caller: thread::current(),
     });
     post(&job);
-    job.take_tasks();
+    job.take_tasks(0);
     wait_until(|| job.finished.load(Ordering::Acquire) == tasks);
     if let Some(panic) = lock(&job.panic).take() {
         resume_unwind(panic);
@@ -75,13 +74,13 @@ pub(crate) fn part(total: usize, unit: usize, count: usize, index: usize) -> Ran
 
 fn post(job: &Arc<Job>) {
     let mut pool = lock(&POOL);
-    for number in pool.helpers.len()..job.helpers {
+    for number in pool.helpers.len()..job.helpers() {
         let builder = thread::Builder::new().name("naikan-kernel".into());
         // If the system gives no more threads, those that exist do the work.
         let Ok(helper) = builder.spawn(move || help(number)) else { break };
         pool.helpers.push(helper.thread().clone());
     }
-    let helpers = Vec::from_iter(pool.helpers.iter().take(job.helpers).cloned());
+    let helpers = Vec::from_iter(pool.helpers.iter().take(job.helpers()).cloned());
     pool.latest = Some(Arc::clone(job));
     drop(pool);
     JOBS_POSTED.fetch_add(1, Ordering::Release);
@@ -93,8 +92,8 @@ fn help(number: usize) {
         let seen = JOBS_POSTED.load(Ordering::Acquire);
         let latest = lock(&POOL).latest.clone();
         match latest {
-            Some(job) if number < job.helpers => {
-                job.take_tasks();
+            Some(job) if number < job.helpers() => {
+                job.take_tasks(1 + number);
                 job.caller.unpark();
                 wait_until(|| JOBS_POSTED.load(Ordering::Acquire) != seen);
             }
@@ -104,10 +103,22 @@ fn help(number: usize) {
 }
 
 impl Job {
-    fn take_tasks(&self) {
+    fn helpers(&self) -> usize {
+        self.begun.len() - 1
+    }
+
+    /// A thread starts with its own share, whose columns its cache may hold from the last job.
+    fn take_tasks(&self, own_share: usize) {
+        for share in (own_share..self.begun.len()).chain(0..own_share) {
+            self.take_share(share);
+        }
+    }
+
+    fn take_share(&self, share: usize) {
+        let tasks = part(self.tasks, 1, self.begun.len(), share);
         loop {
-            let task = self.begun.fetch_add(1, Ordering::Relaxed);
-            if task >= self.tasks {
+            let task = tasks.start + self.begun[share].fetch_add(1, Ordering::Relaxed);
+            if task >= tasks.end {
                 return;
             }
             // SAFETY: this task is unfinished, so the caller is still in `each`.

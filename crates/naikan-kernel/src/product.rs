@@ -14,9 +14,9 @@ use crate::window::{Grid, Window};
 use crate::{AnyMatrix, Error, Kernel, Matrix, MatrixMut, Result, pool};
 
 /// The most terms of a sum that are taken at once.
-const MOST_DEPTH: usize = 640;
-/// The most panels that are packed at once. At that depth they take 320 kB of the L2 cache.
-const MOST_PANELS: usize = 8;
+const MOST_DEPTH: usize = 320;
+/// The most panels that are packed at once. At that depth they take 180 kB of the L2 cache.
+const MOST_PANELS: usize = 9;
 /// With more tasks than threads, one that is held up does fewer.
 const TASKS_PER_THREAD: usize = 4;
 
@@ -254,14 +254,27 @@ fn multiply_widened<S: Simd, E: Element>(
     for first in (0..left.rows).step_by(TILE_ROWS) {
         let rows = first..left.rows.min(first + TILE_ROWS);
         for (row, target) in rows.clone().zip(widened.chunks_exact_mut(depth)) {
-            for (entries, target) in left.row(row).chunks(LANES).zip(target.chunks_mut(LANES)) {
-                simd.prefetch(entries.as_ptr().wrapping_add(TILE_ROWS * left.step).cast());
-                store_first(simd, load_first(simd, entries), target);
-            }
+            widen(simd, left.row(row), target, TILE_ROWS * left.step);
         }
         let values = &widened[..rows.len() * depth];
         let left = Left::new(Matrix { values, rows: rows.len(), columns: depth, step: depth });
         let output = output.part(rows, 0..columns);
         tile::multiply(simd, left, panels, output, write, &mut Ahead::nothing());
+    }
+}
+
+/// On the way it asks for the entries that lie `ahead` of these.
+#[inline(always)]
+fn widen<S: Simd, E: Element>(simd: S, entries: &[E], target: &mut [f32], ahead: usize) {
+    let (lines, _) = entries.as_chunks::<LANES>().0.as_chunks::<2>();
+    let targets = target.as_chunks_mut::<LANES>().0.as_chunks_mut::<2>().0;
+    for (line, target) in lines.iter().zip(targets) {
+        simd.prefetch(line[0].as_ptr().wrapping_add(ahead).cast());
+        target[0] = simd.to_array(E::load(simd, &line[0]));
+        target[1] = simd.to_array(E::load(simd, &line[1]));
+    }
+    let done = 2 * LANES * lines.len();
+    for (entries, target) in entries[done..].chunks(LANES).zip(target[done..].chunks_mut(LANES)) {
+        store_first(simd, load_first(simd, entries), target);
     }
 }

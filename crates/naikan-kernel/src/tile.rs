@@ -9,6 +9,8 @@ use crate::window::Window;
 
 pub(crate) const TILE_ROWS: usize = 6;
 pub(crate) const CACHE_LINE: usize = 64;
+/// A narrow tile takes this many terms in each round of its loop, or counting would slow it.
+const UNROLLED: usize = 4;
 
 /// Whether a product replaces what its output holds, or is added to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -169,23 +171,53 @@ impl Tile<'_> {
         let rows: [_; ROWS] = std::array::from_fn(|row| self.left.row(self.row + row));
         let mut sums = [[simd.splat(0.0); PANELS]; ROWS];
         let mut ahead = self.ahead.address;
-        for term in 0..depth {
+        let bytes_per_term = self.ahead.bytes_per_term;
+
+        let is_unrolled =
+            !S::HAS_WIDE_TILES && term_step == 1 && UNROLLED * bytes_per_term <= CACHE_LINE;
+        let rounds = if is_unrolled { depth / UNROLLED } else { 0 };
+        for round in 0..rounds {
             simd.prefetch(ahead);
-            ahead = ahead.wrapping_add(self.ahead.bytes_per_term);
-            let mut right = [simd.splat(0.0); PANELS];
-            for (panel, right) in right.iter_mut().enumerate() {
-                // SAFETY: there are `PANELS` panels of `depth` vectors, as is asserted above.
-                *right = simd.load(unsafe { &self.panels.get_unchecked(panel * depth + term).0 });
-            }
-            for row in 0..ROWS {
-                // SAFETY: `left` was made from a matrix, whose slice holds this row and term.
-                let left = simd.splat(unsafe { *rows[row].add(term * term_step) });
-                for panel in 0..PANELS {
-                    sums[row][panel] = simd.mul_add(left, right[panel], sums[row][panel]);
-                }
+            ahead = ahead.wrapping_add(UNROLLED * bytes_per_term);
+            for step in 0..UNROLLED {
+                let term = UNROLLED * round + step;
+                // SAFETY: the term is below `depth`, and `term_step` is 1.
+                unsafe { self.add_term(simd, &mut sums, term, rows.map(|row| row.add(term))) };
             }
         }
+        for term in UNROLLED * rounds..depth {
+            simd.prefetch(ahead);
+            ahead = ahead.wrapping_add(bytes_per_term);
+            let place = term * term_step;
+            // SAFETY: the term is below `depth`, so `left`'s slice holds it for each row.
+            unsafe { self.add_term(simd, &mut sums, term, rows.map(|row| row.add(place))) };
+        }
         sums
+    }
+
+    /// # Safety
+    /// There must be `PANELS` panels that have this term, and `left` must point to numbers.
+    #[inline(always)]
+    unsafe fn add_term<S: Simd, const ROWS: usize, const PANELS: usize>(
+        &self,
+        simd: S,
+        sums: &mut [[S::Vector; PANELS]; ROWS],
+        term: usize,
+        left: [*const f32; ROWS],
+    ) {
+        let mut right = [simd.splat(0.0); PANELS];
+        for (panel, right) in right.iter_mut().enumerate() {
+            let place = panel * self.left.depth + term;
+            // SAFETY: the caller promises it.
+            *right = simd.load(unsafe { &self.panels.get_unchecked(place).0 });
+        }
+        for row in 0..ROWS {
+            // SAFETY: the caller promises it.
+            let left = simd.splat(unsafe { *left[row] });
+            for panel in 0..PANELS {
+                sums[row][panel] = simd.mul_add(left, right[panel], sums[row][panel]);
+            }
+        }
     }
 
     /// For a tile that reaches past the output's last row or column.

@@ -9,7 +9,7 @@ pub(crate) mod views;
 
 use std::num::NonZeroUsize;
 
-use naikan_kernel::{Kernel, Term};
+use naikan_kernel::Kernel;
 pub(crate) use openmp::let_idle_threads_sleep;
 pub(crate) use stack::Stack;
 pub(crate) use sum::Sum;
@@ -39,33 +39,34 @@ pub(crate) enum Write {
     Add,
 }
 
-/// Writes `left[i] · right[i]` to `output[i]`, for each matrix of a batch. `output` shares no memory
-/// with the others.
-pub(crate) fn each_product(
+/// `left[i] · right[i]` for each matrix of a batch. `right` may be a weight as it is stored.
+pub(crate) fn each_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    let (count, rows, _) = left.size3()?;
+    let (_, _, columns) = right.size3()?;
+    let mut output = Tensor::f_empty([count, rows, columns], (left.kind(), left.device()))?;
+    write_each_product(left, right, &mut output, Write::Replace)?;
+    Ok(output)
+}
+
+/// Writes those products to `output`, which shares no memory with the others.
+pub(crate) fn write_each_product(
     left: &Tensor,
     right: &Tensor,
     output: &mut Tensor,
     write: Write,
 ) -> Result<()> {
-    let Some(kernel) = kernel_for(output) else {
+    if kernel_for(output).is_none() {
+        let right = right.f_to_kind(left.kind())?;
         match write {
-            Write::Replace => output.f_copy_(&left.f_bmm(right)?)?,
-            Write::Add => drop(output.f_baddbmm_(left, right)?),
+            Write::Replace => output.f_copy_(&left.f_bmm(&right)?)?,
+            Write::Add => drop(output.f_baddbmm_(left, &right)?),
         }
         return Ok(());
-    };
+    }
     let left = views::by_rows(left)?;
-    let right = views::by_rows(right)?;
-    let left = views::Matrices::of(&left)?;
-    let right = views::Matrices::of(&right)?;
-    for index in 0..left.count() {
-        let left = left.get(index)?.into();
-        let right = [Term::new(right.get(index)?.into())];
-        let mut output = output.f_get(index as i64)?;
-        match write {
-            Write::Replace => kernel.product(left, &right, views::output(&mut output)?)?,
-            Write::Add => kernel.add_product(left, &right, views::output(&mut output)?)?,
-        }
+    for index in 0..left.size()[0] {
+        let left = Stack::of(left.f_get(index)?);
+        Sum::of(&right.f_get(index)?).write_after(&left, &mut output.f_get(index)?, write)?;
     }
     Ok(())
 }

@@ -111,17 +111,9 @@ impl<'a> Matrices<'a> {
         Ok(Self { entries, shape })
     }
 
-    pub(crate) fn count(&self) -> usize {
-        self.shape.sizes[0]
-    }
-
-    pub(crate) fn get(&self, index: usize) -> Result<Matrix<'a>> {
-        self.rows_of(index, &(0..self.shape.sizes[1]))
-    }
-
     /// Those rows of each matrix.
     pub(crate) fn rows(&self, rows: &Range<usize>) -> Result<Vec<Matrix<'a>>> {
-        (0..self.count()).map(|index| self.rows_of(index, rows)).collect()
+        (0..self.shape.sizes[0]).map(|index| self.rows_of(index, rows)).collect()
     }
 
     fn rows_of(&self, index: usize, rows: &Range<usize>) -> Result<Matrix<'a>> {

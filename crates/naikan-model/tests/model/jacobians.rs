@@ -85,6 +85,7 @@ fn the_default_path_equals_finite_differences_in_f64() {
     let (from, to) = (Site::ResidPost(0), Site::ResidPost(2));
     for family in FAMILIES {
         let (model, ids) = (load_as(family, Dtype::F64), Reference::of(family).ids("ids"));
+        let in_f32 = load(family);
         let mut worst = 0f64;
         for ((s, o), share) in spans.iter().flat_map(|spans| [(spans, true), (spans, false)]) {
             let prompt = Prompt::from_ids(ids.clone())
@@ -99,6 +100,12 @@ fn the_default_path_equals_finite_differences_in_f64() {
                 (from, &At::last_of("s")),
                 (to, &At::predicting("o")),
                 None,
+            );
+            let rounded = all(in_f32.run(std::slice::from_ref(&prompt)), &from_subject(from, [to]));
+            assert_close(
+                &tensor(rounded[0][0].weight()),
+                &expected,
+                format!("{family} {s:?} in f32"),
             );
             let found = all(
                 model.run(&[prompt.clone(), prompt]).with_shared_prefix(share),

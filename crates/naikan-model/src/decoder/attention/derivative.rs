@@ -10,7 +10,7 @@ use crate::config::QkvOrder;
 use crate::decoder::Context;
 use crate::decoder::chunks::visible;
 use crate::decoder::rotation::{Positions, Rotation};
-use crate::product::{Stack, Sum, Tape, Write, each_product};
+use crate::product::{Stack, Sum, Tape, Write, each_product, write_each_product};
 use crate::tensors::{like, widened};
 
 impl Attention {
@@ -59,16 +59,11 @@ impl Attention {
                 .f_mul(&scores.f_div_scalar(cap)?.f_square()?.f_neg()?.f_add_scalar(1.0)?)?;
         }
         // uᵀ, [heads, tokens, n, length]
-        let u = (values.f_transpose(2, 3)?.f_transpose(0, 1)?)
+        let u = (values.f_transpose(2, 3)?.f_transpose(0, 1)?.f_contiguous()?)
             .f_sub(&mixed.f_reshape([self.kv_heads, -1, n, 1])?)?
-            .f_contiguous()?
-            .f_view([self.heads, tokens, n, length])?
+            .f_reshape([self.heads, tokens, n, length])?
             .f_mul_(&weights.f_view([self.heads, tokens, 1, length])?)?;
-        // The whole dq term, prefix and all, is one small matrix for each head and token.
-        let by_query = self
-            .per_group(&u.f_view([1, self.heads, -1, length])?, &keys)?
-            .f_view([self.heads, tokens, n, n])?
-            .f_matmul(&query_preparation.within_heads.f_transpose(0, 1)?)?;
+        let by_query = self.by_query(&u, &keys, &query_preparation)?;
         let linear = LinearAttention {
             attention: self,
             queries: q
@@ -84,6 +79,35 @@ impl Attention {
         };
         Ok((output, linear))
     }
+
+    /// The term `Σ u_j K_j·dq`, prefix and all, in whichever form reads fewer numbers from `dq`.
+    fn by_query(
+        &self,
+        u: &Tensor,
+        keys: &Tensor,
+        preparation: &LinearPreparation,
+    ) -> Result<ByQuery> {
+        let (heads, tokens, n, length) = u.size4()?;
+        let within_heads = preparation.within_heads.f_transpose(0, 1)?;
+        if length < n {
+            let group = heads / self.kv_heads;
+            let keys = keys.f_transpose(0, 1)?.f_repeat_interleave_self_int(group, 0, None)?;
+            let readings = keys.f_matmul(&within_heads)?;
+            return Ok(ByQuery { readings, to_output: Some(u.shallow_clone()) });
+        }
+        let summed = self.per_group(&u.f_view([1, heads, -1, length])?, keys)?;
+        let readings = summed.f_view([heads, tokens, n, n])?.f_matmul(&within_heads)?;
+        Ok(ByQuery { readings, to_output: None })
+    }
+}
+
+/// From a query's tangent to its head's: `to_output · readings`.
+struct ByQuery {
+    /// Of the tangent before `within_heads`, `[heads, tokens, readings, head_dim]`. They give the
+    /// scores if those are fewer than a head's entries, and otherwise the output itself.
+    readings: Tensor,
+    /// `[heads, tokens, head_dim, readings]`, if they give the scores.
+    to_output: Option<Tensor>,
 }
 
 /// Attention's derivative at the tokens from the subject on. Earlier tokens have no tangent.
@@ -97,9 +121,7 @@ pub(in crate::decoder) struct LinearAttention<'a> {
     pattern: Tensor,
     /// From the scores' tangents to the output's, `[heads, tokens, head_dim, tokens]`.
     by_score: Tensor,
-    /// From the query's tangent before `within_heads` to the output's,
-    /// `[heads, tokens, head_dim, head_dim]`.
-    by_query: Tensor,
+    by_query: ByQuery,
 }
 
 /// Tangents on their way through attention, one token after another.
@@ -111,8 +133,8 @@ pub(in crate::decoder) struct Sweep<'a> {
     first_wanted: i64,
     /// How many tokens have been read.
     read: i64,
-    /// Of the last token that was read, `[heads, head_dim, directions]`, until it is used.
-    d_query: Option<Tensor>,
+    /// Of the last token's heads through its query, `[heads, head_dim, directions]`, until it is used.
+    d_heads: Option<Tensor>,
     /// `[keys, kv_heads · head_dim, directions]`.
     d_values: Tensor,
     /// Of the scores through their keys, `[keys, kv_heads, wanted tokens, group, directions]`.
@@ -142,7 +164,7 @@ impl<'a> LinearAttention<'a> {
             out: attention.out.matrix()?,
             first_wanted,
             read: 0,
-            d_query: None,
+            d_heads: None,
             d_values: Tensor::f_empty([keys, kv_heads * head_dim, directions], options)?,
             d_scores: Tensor::f_empty(
                 [keys, kv_heads, wanted, heads / kv_heads, directions],
@@ -164,11 +186,9 @@ impl Sweep<'_> {
         let qkv = &self.qkv;
         let weight =
             |first: i64, count: i64| qkv.rows(first * head_dim..(first + count) * head_dim);
-        let by_head = |tangent: Tensor| tangent.f_unflatten(0, [-1, head_dim]);
 
         if token >= self.first_wanted {
-            let d_query = by_head(d_input.after(&weight(0, heads)?)?)?;
-            self.d_query = Some(self.linear.query_preparation.push_across_heads(token, d_query)?);
+            self.d_heads = Some(self.push_query(token, d_input, &weight(0, heads)?)?);
         }
         self.push_key(token, d_input, &weight(heads, kv_heads)?)?;
         let mut d_value = self.d_values.f_get(token)?;
@@ -177,9 +197,19 @@ impl Sweep<'_> {
         Ok(())
     }
 
+    /// How a token's query moves its heads.
+    fn push_query(&self, token: i64, d_input: &Sum, weight: &Stack) -> Result<Tensor> {
+        let ByQuery { readings, to_output } = &self.linear.by_query;
+        let readings = readings.f_select(1, token)?;
+        let read = self.linear.query_preparation.read(token, &readings, weight, d_input)?;
+        match to_output {
+            Some(to_output) => each_product(&to_output.f_select(1, token)?, &read),
+            None => Ok(read),
+        }
+    }
+
     /// Fills in how a token's key moves the scores of the wanted tokens that can see it.
     fn push_key(&self, token: i64, d_input: &Sum, weight: &Stack) -> Result<()> {
-        let &Attention { kv_heads, head_dim, .. } = self.linear.attention;
         let preparation = &self.linear.key_preparation;
         let first_reader = token.max(self.first_wanted);
         // [kv_heads, readers · group, head_dim]
@@ -188,20 +218,8 @@ impl Sweep<'_> {
             .f_bmm(&preparation.within_heads.f_get(token)?)?;
         let readers =
             self.d_scores.f_get(token)?.f_slice(1, first_reader - self.first_wanted, None, 1)?;
-        let mut d_scores = readers.f_flatten(1, 2)?;
-
-        // Few scores are fewer rows than the key has, so their rows of the weight are formed first.
-        if by_key.size()[1] < head_dim
-            && !preparation.mixes_heads()
-            && weight.kind() == by_key.kind()
-        {
-            let weight = weight.widened()?.f_unflatten(0, [kv_heads, head_dim])?;
-            let rows = Stack::of(by_key.f_bmm(&weight)?.f_flatten(0, 1)?);
-            return Ok(d_scores.f_copy_(&d_input.after(&rows)?.f_view_as(&d_scores)?)?);
-        }
-        let d_key = d_input.after(weight)?.f_unflatten(0, [kv_heads, head_dim])?;
-        let d_key = preparation.push_across_heads(token, d_key)?;
-        each_product(&by_key, &d_key, &mut d_scores, Write::Replace)
+        let d_scores = preparation.read(token, &by_key, weight, d_input)?;
+        Ok(readers.f_flatten(1, 2)?.f_copy_(&d_scores)?)
     }
 
     /// The tangent of a wanted token's heads, `[heads · head_dim, directions]`. The tokens up to it
@@ -211,23 +229,21 @@ impl Sweep<'_> {
         let directions = self.d_scores.size()[4];
         let of_token = |table: &Tensor| table.f_select(1, token)?.f_narrow(-1, 0, self.read);
         let options = (self.d_scores.kind(), self.d_scores.device());
-        let mut mixed = Tensor::f_empty([heads, head_dim, directions], options)?;
+        let mut mixed = match self.d_heads.take() {
+            Some(through_query) => through_query,
+            None => Tensor::f_zeros([heads, head_dim, directions], options)?,
+        };
 
         let pattern = of_token(&self.linear.pattern)?.f_unflatten(0, [kv_heads, -1])?;
         let d_values = self.d_values.f_narrow(0, 0, self.read)?;
         let d_values = d_values.f_view([self.read, kv_heads, -1])?.f_transpose(0, 1)?;
         let mut by_group = mixed.f_view([kv_heads, -1, head_dim * directions])?;
-        each_product(&pattern, &d_values, &mut by_group, Write::Replace)?;
+        write_each_product(&pattern, &d_values, &mut by_group, Write::Add)?;
 
         let d_scores =
             self.d_scores.f_narrow(0, 0, self.read)?.f_select(2, token - self.first_wanted)?;
         let d_scores = d_scores.f_flatten(1, 2)?.f_transpose(0, 1)?;
-        each_product(&of_token(&self.linear.by_score)?, &d_scores, &mut mixed, Write::Add)?;
-
-        if let Some(d_query) = self.d_query.take() {
-            let by_query = self.linear.by_query.f_select(1, token)?;
-            each_product(&by_query, &d_query, &mut mixed, Write::Add)?;
-        }
+        write_each_product(&of_token(&self.linear.by_score)?, &d_scores, &mut mixed, Write::Add)?;
         Ok(Sum::of(&mixed.f_flatten(0, 1)?))
     }
 }

@@ -6,6 +6,7 @@ use crate::Result;
 use crate::decoder::Norm;
 use crate::decoder::norm::LinearNorm;
 use crate::decoder::rotation::Rotation;
+use crate::product::{Stack, Sum, each_product};
 
 /// The norm that comes before rope.
 pub(crate) enum Preparation {
@@ -61,14 +62,27 @@ impl Preparation {
 }
 
 impl LinearPreparation {
-    pub(super) fn mixes_heads(&self) -> bool {
-        self.across_heads.is_some()
-    }
+    /// Projects `d_input` by `weight`, pushes it through the part that mixes heads, and multiplies
+    /// each head by its `readings`, `[heads, readings, head_dim]`.
+    pub(super) fn read(
+        &self,
+        token: i64,
+        readings: &Tensor,
+        weight: &Stack,
+        d_input: &Sum,
+    ) -> Result<Tensor> {
+        let (heads, count, head_dim) = readings.size3()?;
+        let by_head = |matrix: Tensor| matrix.f_unflatten(0, [heads, -1]);
 
-    /// Pushes a tangent, `[heads, head_dim, directions]`, through the part that mixes heads.
-    pub(super) fn push_across_heads(&self, token: i64, tangent: Tensor) -> Result<Tensor> {
-        let Some(norm) = &self.across_heads else { return Ok(tangent) };
-        let pushed = norm.push(token, &tangent.f_flatten(0, 1)?)?.form()?;
-        Ok(pushed.f_reshape_as(&tangent)?)
+        // Few readings are fewer rows than the weight has, so they meet the weight first.
+        if count < head_dim && self.across_heads.is_none() && weight.kind() == readings.kind() {
+            let rows = each_product(readings, &by_head(weight.joined()?)?)?;
+            return Ok(by_head(d_input.after(&Stack::of(rows.f_flatten(0, 1)?))?)?);
+        }
+        let mut projected = d_input.after(weight)?;
+        if let Some(norm) = &self.across_heads {
+            projected = norm.push(token, &projected)?.form()?;
+        }
+        each_product(readings, &by_head(projected)?)
     }
 }
