@@ -58,7 +58,7 @@ impl Norm {
 impl LinearNorm {
     /// Pushes a tangent through the derivative at point `token`.
     pub(super) fn push(&self, token: i64, tangent: &Tensor) -> Result<Sum> {
-        let along = self.right.f_get(token)?.f_mm(tangent)?;
+        let along = Sum::of(tangent).after(&Stack::of(self.right.f_get(token)?))?;
         let left = self.left.f_get(token)?;
         let mut terms = vec![(tangent.shallow_clone(), self.scale.f_get(token)?)];
         for rank in 0..along.size()[0] {
