@@ -73,7 +73,7 @@ class Race:
 
     def prepare(self, piece: Piece, folder: Path) -> Job:
         """Leaves the piece's job in the folder."""
-        settings = self.settings | {"warm": not piece.is_whole}
+        settings: Job = self.settings | {"warm": not piece.is_whole}
         settings["model"] = piece.model or settings["model"]
 
         def ours(job: Job) -> Cost:
