@@ -196,8 +196,8 @@ impl Plan<'_> {
     /// What a pass captured of each of its `rows`.
     pub(super) fn collect(&self, hooks: &PassHooks<'_>, rows: usize) -> Result<Vec<Pieces>> {
         let mut pieces = vec![vec![Vec::new(); self.run.hooks.len()]; rows];
-        for hook in 0..self.run.hooks.len() {
-            let Some(taken) = hooks.taken(hook) else { continue };
+        let taken_by = |hook| Some((hook, hooks.taken(hook)?));
+        for (hook, taken) in (0..self.run.hooks.len()).filter_map(taken_by) {
             for (row, piece) in hooks.export(hook, taken, self.run.model.dtype())? {
                 pieces[row][hook].push(piece);
             }

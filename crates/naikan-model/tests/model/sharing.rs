@@ -293,7 +293,7 @@ fn patching_from_a_cache_equals_patching_from_the_start() {
             let before = cache.tokens_saved();
             let found = last_logits(patched().reuse(&cache));
             assert_close(&found, &last_logits(patched()), format!("{name}, {site}"));
-            assert_eq!(cache.tokens_saved() - before, 4 * position as usize, "{name}, {site}");
+            assert_eq!(cache.tokens_saved() - before, 4 * position, "{name}, {site}");
         }
     });
 }
