@@ -9,6 +9,7 @@ mod interval;
 mod jackknife;
 mod metrics;
 pub mod mixed;
+mod signed_ranks;
 mod split;
 mod variance;
 
@@ -21,4 +22,5 @@ pub use groups::{group_indices, mean, mean_over_groups, rate};
 pub use interval::{Interval, wilson};
 pub use jackknife::Jackknife;
 pub use metrics::{Confusion, auroc, best_threshold};
+pub use signed_ranks::SignedRanks;
 pub use split::{Part, split_groups};

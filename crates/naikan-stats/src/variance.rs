@@ -37,11 +37,16 @@ impl Variance {
 
     /// Student's quantile for a 95% interval.
     pub(crate) fn quantile(self) -> f64 {
-        StudentsT::new(0.0, 1.0, self.degrees).map_or(Z, |student| student.inverse_cdf(0.975))
+        students_quantile(self.degrees)
     }
 
     /// Half the width of a 95% interval.
     pub(crate) fn reach(self) -> f64 {
         self.quantile() * self.value.sqrt()
     }
+}
+
+/// For a 95% interval.
+pub(crate) fn students_quantile(degrees: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, degrees).map_or(Z, |student| student.inverse_cdf(0.975))
 }

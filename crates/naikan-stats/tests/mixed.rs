@@ -212,11 +212,8 @@ fn a_mark_of_a_gap_never_becomes_a_level() {
 #[test]
 fn bad_input_names_its_cause() {
     for (formula, words) in [
-        ("correct ~ task + (task | item)", "random slope"),
         ("correct ~ task + 1 | item", "brackets of its own"),
-        ("correct ~ log(year)", "log() is not known"),
         ("correct ~ task +", "expected a column's name at its end"),
-        ("cbind(a, b) ~ task", "a row for each trial"),
         ("correct ~ correct", "on both sides"),
         ("correct ~ tusk", "`tusk`: there is none; the columns are task, subject"),
         ("year ~ task", "a response is 0/1"),

@@ -37,4 +37,17 @@ impl Basis {
         let columns = DMatrix::from_fn(rows, kept.len(), |row, at| columns[at][row]);
         Self { columns, weights: weights.rows(0, kept.len()).into(), kept }
     }
+
+    /// `[rank, rank]`: it turns coefficients of the basis into those of the kept columns.
+    pub(super) fn back(&self) -> DMatrix<f64> {
+        let mut back = DMatrix::identity(self.kept.len(), self.kept.len());
+        // The diagonal is positive, so this cannot fail.
+        self.weights.select_columns(&self.kept).solve_upper_triangular_mut(&mut back);
+        back
+    }
+
+    /// Of the map from the basis to the kept columns.
+    pub(super) fn log_determinant(&self) -> f64 {
+        self.kept.iter().enumerate().map(|(row, &column)| self.weights[(row, column)].ln()).sum()
+    }
 }

@@ -1,33 +1,44 @@
-//! From a formula and data to a design matrix, with R's treatment contrasts and column names.
+//! A model's formula, applied to its data.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use nalgebra::DMatrix;
+use nalgebra::DVector;
 
-use super::formula::{Formula, Term};
-use super::frame::Frame;
+use super::MixedModel;
+use super::basis::Basis;
+use super::formula::Bar;
+use super::frame::{Frame, Table};
+use super::predictors::Predictors;
+use super::random::RandomEffects;
+use super::response::{Outcomes, Response};
 use crate::{Error, Result};
 
-const MAX_COLUMNS: usize = 200;
-const MAX_ENTRIES: usize = 100_000_000;
+/// A term of this many columns has 210 variances and correlations.
+const MAX_RANDOM_COLUMNS: usize = 20;
 
-#[derive(Debug, Clone)]
-pub(super) enum Kind {
-    Numeric {
-        mean: f64,
-    },
-    /// The reference comes first.
-    Factor {
-        levels: Vec<String>,
-    },
+pub(super) struct Design {
+    pub(super) response: Response,
+    pub(super) outcomes: Option<Outcomes>,
+    pub(super) predictors: Predictors,
+    /// Of the fixed effects.
+    pub(super) basis: Basis,
+    pub(super) offset: DVector<f64>,
+    /// The offset that a marginal mean has.
+    pub(super) offset_at_the_means: f64,
+    /// Those with the most groups first, as in lme4.
+    pub(super) random: Vec<RandomTerm>,
+    pub(super) effects: RandomEffects,
+    /// The numbers of the rows that were used.
+    pub(super) rows: Vec<usize>,
+    pub(super) left_out: usize,
 }
 
-/// A product of variables: a number's value, or whether a factor has a level.
-#[derive(Debug, Clone)]
-pub(super) struct Predictor {
-    pub(super) name: String,
-    pub(super) term: usize,
-    pub(super) parts: Vec<(usize, Option<usize>)>,
+/// Columns whose effects vary from group to group, and are correlated.
+pub(super) struct RandomTerm {
+    pub(super) grouping: Grouping,
+    pub(super) predictors: Predictors,
+    /// It spans all of the columns, so the model is the same in it.
+    pub(super) basis: Basis,
 }
 
 /// One grouping factor.
@@ -38,158 +49,123 @@ pub(super) struct Grouping {
     pub(super) of: Vec<usize>,
 }
 
-pub(super) struct Design {
-    pub(super) response: Vec<bool>,
-    pub(super) kinds: Vec<Kind>,
-    pub(super) predictors: Vec<Predictor>,
-    /// `[rows, predictors]`
-    pub(super) matrix: DMatrix<f64>,
-    /// The largest first.
-    pub(super) groupings: Vec<Grouping>,
-    /// The rows that were used, counted from 1.
-    pub(super) rows: Vec<usize>,
-    pub(super) left_out: usize,
+impl Design {
+    pub(super) fn new(model: &MixedModel, data: &Frame) -> Result<Self> {
+        let formula = &model.formula;
+        let table = data.complete(&formula.columns())?;
+        let success = model.success.as_deref();
+        let (response, outcomes) = Response::read(&formula.left, &table, model.family, success)?;
+
+        let (predictors, matrix) = Predictors::new(&formula.fixed, &table, &model.references)?;
+        let basis = Basis::new(&matrix);
+        if basis.kept.is_empty() {
+            return Err(Error::Model("every predictor is zero".into()));
+        }
+        let mut offset = DVector::zeros(table.rows.len());
+        let mut offset_at_the_means = 0.0;
+        for expression in &formula.offsets {
+            let values = expression.evaluate(&table)?;
+            offset += DVector::from_vec(values.by_row);
+            offset_at_the_means += values.at_the_means;
+        }
+
+        let mut random = Vec::new();
+        for bar in &formula.random {
+            let term = RandomTerm::new(bar, &table, model)?;
+            term.check_size(&response)?;
+            random.push(term);
+        }
+        random.sort_by_key(|term| std::cmp::Reverse(term.grouping.count));
+        let effects = RandomEffects::new(table.rows.len(), &random);
+
+        let design = Self {
+            response,
+            outcomes,
+            predictors,
+            basis,
+            offset,
+            offset_at_the_means,
+            random,
+            effects,
+            rows: table.rows,
+            left_out: table.left_out,
+        };
+        match model.references.keys().find(|name| !design.has_factor(name)) {
+            Some(name) => Err(Error::Column {
+                name: name.clone(),
+                problem:
+                    "it has a reference level, and is not a factor among the fixed effects or \
+                          the random slopes"
+                        .into(),
+            }),
+            None => Ok(design),
+        }
+    }
+
+    fn has_factor(&self, name: &str) -> bool {
+        let mut all = self.random.iter().map(|term| &term.predictors).chain([&self.predictors]);
+        all.any(|predictors| predictors.factor(name).is_some())
+    }
 }
 
-impl Design {
-    pub(super) fn new(
-        formula: &Formula,
-        data: &Frame,
-        references: &BTreeMap<String, String>,
-    ) -> Result<Self> {
-        let (columns, left_out) = data.complete(&formula.columns())?;
-        let response = columns[formula.response.as_str()].response()?;
-        let rows: Vec<_> =
-            columns[formula.response.as_str()].cells.iter().map(|cell| cell.0).collect();
-
-        // A factor's values are the indices of its levels.
-        let (mut kinds, mut values, mut unused) = (Vec::new(), Vec::new(), references.clone());
-        for variable in &formula.variables {
-            let column = &columns[variable.column.as_str()];
-            if !variable.forced
-                && let Some(numbers) = column.numbers()?
-            {
-                kinds.push(Kind::Numeric {
-                    mean: numbers.iter().sum::<f64>() / numbers.len() as f64,
-                });
-                values.push(numbers);
-                continue;
-            }
-            let mut levels = column.levels()?;
-            if let Some(reference) = unused.remove(&variable.column) {
-                let Some(at) = levels.iter().position(|level| *level == reference) else {
-                    return column.error(format!(
-                        "it has no level \"{reference}\", only {}",
-                        levels.join(", ")
-                    ));
-                };
-                levels[..=at].rotate_right(1);
-            }
-            let index: HashMap<_, _> = levels.iter().map(String::as_str).zip(0..).collect();
-            values.push(column.cells.iter().map(|cell| f64::from(index[cell.1])).collect());
-            kinds.push(Kind::Factor { levels });
-        }
-        if let Some(name) = unused.into_keys().next() {
-            return Err(Error::Column {
-                name,
-                problem: "it has a reference level, and is not a factor among the fixed effects"
-                    .into(),
-            });
-        }
-
-        let predictors = predictors(formula, &kinds)?;
-        if rows.len() * predictors.len() > MAX_ENTRIES {
+impl RandomTerm {
+    fn new(bar: &Bar, table: &Table<'_>, model: &MixedModel) -> Result<Self> {
+        let grouping = Grouping::new(bar, table)?;
+        let (predictors, matrix) = Predictors::new(&bar.terms, table, &model.references)?;
+        let group = &grouping.name;
+        if matrix.ncols() > MAX_RANDOM_COLUMNS {
             return Err(Error::Model(format!(
-                "rows times coefficients pass the limit of {MAX_ENTRIES}"
+                "a random term may have {MAX_RANDOM_COLUMNS} columns, and one by {group} has {}",
+                matrix.ncols()
             )));
         }
-        let matrix = DMatrix::from_fn(rows.len(), predictors.len(), |row, at| {
-            let part = |&(variable, level): &(usize, Option<usize>)| {
-                let value: f64 = values[variable][row];
-                level.map_or(value, |level| f64::from(value == level as f64))
-            };
-            predictors[at].parts.iter().map(part).product()
-        });
-
-        let mut groupings = Vec::new();
-        for names in &formula.groups {
-            for column in names.iter().map(|name| &columns[name.as_str()]) {
-                column.refuse_gaps("")?;
-                column.spellings()?;
-            }
-            let mut index = HashMap::new();
-            let group = |row: usize| {
-                let key: Vec<_> =
-                    names.iter().map(|name| columns[name.as_str()].cells[row].1).collect();
-                let next = index.len();
-                *index.entry(key).or_insert(next)
-            };
-            let (of, name) = ((0..rows.len()).map(group).collect(), names.join(":"));
-            let problem = match index.len() {
-                1 => "it has one group, so its variance cannot be estimated",
-                count if count == rows.len() => {
-                    "every row is a group of its own, so its variance cannot be estimated"
-                }
-                count => {
-                    groupings.push(Grouping { name, count, of });
-                    continue;
-                }
-            };
-            return Err(Error::Column { name, problem: problem.into() });
+        let basis = Basis::new(&matrix);
+        if let Some(dependent) = (0..matrix.ncols()).find(|at| !basis.kept.contains(at)) {
+            return Err(Error::Model(format!(
+                "the random slope of {} by {group} is zero or repeats the term's other columns",
+                predictors.columns[dependent].name
+            )));
         }
-        groupings.sort_by_key(|grouping| std::cmp::Reverse(grouping.count));
-        Ok(Self { response, kinds, predictors, matrix, groupings, rows, left_out })
+        Ok(Self { grouping, predictors, basis })
+    }
+
+    /// The number of its columns.
+    pub(super) fn width(&self) -> usize {
+        self.predictors.columns.len()
+    }
+
+    /// An effect for each row is one with the row's own noise, unless the rows count several trials.
+    fn check_size(&self, response: &Response) -> Result<()> {
+        let groups = self.grouping.count;
+        let rows = self.grouping.of.len();
+        let effects = groups * self.width();
+        let problem = if groups == 1 {
+            "it has one group, so its variance cannot be estimated".into()
+        } else if groups == rows && !response.counts_several_trials() {
+            "every row is a group of its own, so its variance cannot be estimated".into()
+        } else if effects > rows || (effects == rows && matches!(response, Response::Gaussian(_))) {
+            format!("its {effects} random effects are too many for {rows} rows; take out a slope")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Column { name: self.grouping.name.clone(), problem })
     }
 }
 
-fn predictors(formula: &Formula, kinds: &[Kind]) -> Result<Vec<Predictor>> {
-    let mut all = Vec::new();
-    // Without an intercept, the first factor stands in for it.
-    let mut has_intercept = formula.terms[0].is_empty();
-    for (at, term) in formula.terms.iter().enumerate() {
-        let mut columns = vec![Predictor { name: String::new(), term: at, parts: Vec::new() }];
-        for &variable in term {
-            let choices: Vec<_> = match &kinds[variable] {
-                Kind::Numeric { .. } => vec![(None, "")],
-                Kind::Factor { levels } => {
-                    // R drops the reference level if an earlier term already spans the rest.
-                    let rest: Term = term - &Term::from([variable]);
-                    let spanned = rest.is_empty()
-                        || formula.terms[..at].iter().any(|earlier| rest.is_subset(earlier));
-                    let skip = usize::from(std::mem::replace(&mut has_intercept, true) && spanned);
-                    levels
-                        .iter()
-                        .enumerate()
-                        .skip(skip)
-                        .map(|(at, level)| (Some(at), level.as_str()))
-                        .collect()
-                }
-            };
-            if all.len() + columns.len() * choices.len() > MAX_COLUMNS {
-                let name = formula.term_name(term);
-                return Err(Error::Model(format!(
-                    "with `{name}` there are more than {MAX_COLUMNS} coefficients; is it a grouping factor?"
-                )));
-            }
-            let label = formula.variables[variable].label();
-            let extended = |&(level, text): &(Option<usize>, &str), column: &Predictor| Predictor {
-                name: format!(
-                    "{}{}{label}{text}",
-                    column.name,
-                    if column.parts.is_empty() { "" } else { ":" }
-                ),
-                term: at,
-                parts: [&column.parts[..], &[(variable, level)]].concat(),
-            };
-            columns = choices
-                .iter()
-                .flat_map(|choice| columns.iter().map(|column| extended(choice, column)))
-                .collect();
+impl Grouping {
+    fn new(bar: &Bar, table: &Table<'_>) -> Result<Self> {
+        let columns = Vec::from_iter(bar.group.iter().map(|name| table.column(name)));
+        for column in &columns {
+            column.refuse_gaps("")?;
+            column.spellings()?;
         }
-        if term.is_empty() {
-            columns[0].name = "(Intercept)".into();
+        let mut numbers = HashMap::new();
+        let mut of = Vec::new();
+        for row in 0..table.rows.len() {
+            let cells = Vec::from_iter(columns.iter().map(|column| column.cells[row].1));
+            let next = numbers.len();
+            of.push(*numbers.entry(cells).or_insert(next));
         }
-        all.extend(columns);
+        Ok(Self { name: bar.group_name(), count: numbers.len(), of })
     }
-    Ok(all)
 }

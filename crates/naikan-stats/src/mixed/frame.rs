@@ -8,18 +8,35 @@ use crate::{Error, Result};
 
 /// Doubtful marks that experiments also use as levels, such as a null pronoun.
 const COMMON_LEVELS: [&str; 3] = ["None", "null", "-"];
-const ANSWERS: [[&str; 2]; 5] =
-    [["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"], ["incorrect", "correct"]];
 
 /// Named columns of equal length, with cells as a CSV file would have them.
 ///
 /// A column whose cells are all numbers is numeric, and one of words is a factor. An empty cell,
 /// `NA` and `NaN` are missing. Other marks of a gap, such as `.` and `#DIV/0!`, are an error, and so
-/// are a few words among numbers. A response is `0`/`1`, `TRUE`/`FALSE` or `yes`/`no`, in any case.
+/// are a few words among numbers. A binomial response is `0`/`1`, `TRUE`/`FALSE`, `yes`/`no` or
+/// `correct`/`incorrect`, in any case, or any two words if the model [names](super::MixedModel::with_success)
+/// the success.
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     columns: Vec<(String, Vec<String>)>,
     row_numbers: Vec<usize>,
+}
+
+/// Some columns of a frame, over the rows that have them all.
+pub(super) struct Table<'a> {
+    pub(super) frame: &'a Frame,
+    columns: HashMap<&'a str, Column<'a>>,
+    /// The numbers by which messages name those rows.
+    pub(super) rows: Vec<usize>,
+    /// How many rows lack a value.
+    pub(super) left_out: usize,
+}
+
+impl<'a> Table<'a> {
+    /// `name` is one of those that it was made for.
+    pub(super) fn column(&self, name: &str) -> &Column<'a> {
+        &self.columns[name]
+    }
 }
 
 /// The complete rows of one column.
@@ -62,11 +79,8 @@ impl Frame {
         Err(Error::Column { name: name.into(), problem })
     }
 
-    /// The named columns over the rows that have them all, and the number of rows left out.
-    pub(super) fn complete<'a>(
-        &'a self,
-        names: &[&'a str],
-    ) -> Result<(HashMap<&'a str, Column<'a>>, usize)> {
+    /// `names` has at least one.
+    pub(super) fn complete<'a>(&'a self, names: &[&'a str]) -> Result<Table<'a>> {
         let columns = names.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
         let length = columns[0].len();
         if let Some(other) = columns.iter().find(|column| column.len() != length) {
@@ -81,19 +95,13 @@ impl Frame {
                 names.join(", ")
             )));
         }
-        let column = |(&name, cells): (&&'a str, &&'a [String])| {
-            (
-                name,
-                Column {
-                    name,
-                    cells: rows
-                        .iter()
-                        .map(|&row| (self.number_of(row), cells[row].trim()))
-                        .collect(),
-                },
-            )
-        };
-        Ok((names.iter().zip(&columns).map(column).collect(), length - rows.len()))
+        let mut by_name = HashMap::new();
+        for (&name, cells) in names.iter().zip(columns) {
+            let cells = rows.iter().map(|&row| (self.number_of(row), cells[row].trim())).collect();
+            by_name.insert(name, Column { name, cells });
+        }
+        let numbers = rows.iter().map(|&row| self.number_of(row)).collect();
+        Ok(Table { frame: self, columns: by_name, rows: numbers, left_out: length - rows.len() })
     }
 }
 
@@ -102,26 +110,15 @@ impl Column<'_> {
         Err(Error::Column { name: self.name.into(), problem })
     }
 
-    pub(super) fn response(&self) -> Result<Vec<bool>> {
-        let answer = |&(row, cell): &(usize, &str)| {
-            let word = ANSWERS
-                .iter()
-                .find_map(|pair| pair.iter().position(|word| word.eq_ignore_ascii_case(cell)));
-            match word.or([0.0, 1.0].iter().position(|&value| number(cell) == Some(value))) {
-                Some(at) => Ok(at == 1),
-                None => self.error(format!(
-                    "row {row} has \"{cell}\", and a response is 0/1, TRUE/FALSE or yes/no"
-                )),
-            }
-        };
-        let answers = self.cells.iter().map(answer).collect::<Result<Vec<_>>>()?;
-        if answers.iter().all(|&answer| answer == answers[0]) {
-            return self.error(format!(
-                "every response is {}, so nothing can be estimated",
-                self.cells[0].1
-            ));
+    /// For a column that can only be numeric.
+    pub(super) fn measurements(&self) -> Result<Vec<f64>> {
+        if let Some((row, word)) = self.cells.iter().find(|(_, cell)| number(cell).is_none()) {
+            self.refuse_failed_formulas()?;
+            let advice =
+                if Gap::of(word).is_some() { "; write NA for a missing value" } else { "" };
+            return self.error(format!("row {row} has \"{word}\", and a number is needed{advice}"));
         }
-        Ok(answers)
+        parse_numbers(&self.cells).or_else(|problem| self.error(problem))
     }
 
     /// Nothing if it is a factor.
@@ -129,7 +126,7 @@ impl Column<'_> {
         let (numeric, words): (Vec<_>, Vec<_>) =
             self.cells.iter().copied().partition(|(_, cell)| number(cell).is_some());
         let Some(&(word_row, word)) = words.first() else {
-            return parse_numbers(&self.cells).map(Some).or_else(|problem| self.error(problem));
+            return self.measurements().map(Some);
         };
 
         let name = self.name;

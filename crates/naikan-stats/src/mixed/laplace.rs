@@ -1,208 +1,192 @@
-//! The Laplace approximation and its exact gradient.
+//! The Laplace approximation to a binomial model's likelihood, and its exact gradient.
 //!
-//! With `η = Xβ + Zu`, `u ~ N(0, I)` and the SDs inside `Z`, it is
-//! `log p(y | η̂) − |û|²/2 − log|A|/2` at the mode `û`, where `A = ZᵀWZ + I`. The largest grouping
-//! factor's block of `A` is diagonal, so only the others' Schur complement is factorised.
+//! With `η = Xβ + ZΛu` and `u ~ N(0, I)`, it is `log p(y | η̂) − |û|²/2 − log|A|/2` at the mode `û`,
+//! where `A` is the [`Curvature`] there.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
-use super::design::Grouping;
+use super::curvature::Curvature;
+use super::random::{Loadings, RandomEffects};
+use super::response::Counts;
+use crate::Result;
 
 /// The mode is found far more exactly than the outer search needs. Differences of the gradient
 /// would magnify any slack in it into wrong standard errors.
 const MODE_STEP: f64 = 1e-11;
-const MAX_STEPS: usize = 200;
+const MAX_STEPS: usize = 400;
+/// A Newton step that moves no row's log-odds by more than this is sure to go uphill.
+const SAFE_SHIFT: f64 = 0.5;
+/// An earlier factorisation serves for as long as each step is at most this share of the last.
+const CONTRACTION: f64 = 0.1;
 
 pub(super) struct Likelihood<'a> {
-    pub(super) response: &'a [bool],
-    pub(super) groupings: &'a [Grouping],
-    /// Where each factor's effects start in `u`.
-    starts: Vec<usize>,
+    pub(super) response: &'a [Counts],
+    pub(super) effects: &'a RandomEffects,
+    pub(super) curvature: Curvature,
     /// The last mode, from which the next search starts.
     pub(super) mode: DVector<f64>,
+    /// Whether `curvature` holds a factorisation, if only an earlier one.
+    is_factorised: bool,
 }
 
-/// What is needed of the data at some `u`.
+/// The derivatives of each row's log-density by its log-odds, at some `u`.
 pub(super) struct Rows {
-    /// `y − μ`
+    log_odds: DVector<f64>,
+    /// `y − nμ`
     pub(super) residuals: Vec<f64>,
-    /// `μ(1 − μ)`
+    /// `nμ(1 − μ)`
     pub(super) weights: Vec<f64>,
-    /// `log p(y | η) − |u|²/2`
-    value: f64,
+    /// The derivatives of the weights.
+    pub(super) weight_slopes: Vec<f64>,
 }
 
-/// A likelihood's value, and its derivatives by each row's `Xβ` and by each SD.
+/// A likelihood's value, and its derivatives by each row's `Xβ` and by `θ`.
 pub(super) struct Slopes {
     pub(super) value: f64,
     pub(super) rows: Vec<f64>,
-    pub(super) sds: Vec<f64>,
+    pub(super) theta: Vec<f64>,
 }
 
-/// `log p(y | η)`, `y − μ` and `μ(1 − μ)`, none of which loses digits when `|η|` is large.
-pub(super) fn bernoulli(y: bool, eta: f64) -> (f64, f64, f64) {
-    let (sign, tail) = (if y { 1.0 } else { -1.0 }, (-eta.abs()).exp());
-    let (margin, share) = (sign * eta, 1.0 / (1.0 + tail));
-    let miss = if margin > 0.0 { tail * share } else { share };
-    (margin.min(0.0) - tail.ln_1p(), sign * miss, tail * share * share)
+/// `μ` and `1 − μ`, neither of which loses digits when the log-odds are large.
+pub(super) fn chances(log_odds: f64) -> (f64, f64) {
+    let tail = (-log_odds.abs()).exp();
+    let likelier = 1.0 / (1.0 + tail);
+    let rarer = tail * likelier;
+    if log_odds > 0.0 { (likelier, rarer) } else { (rarer, likelier) }
 }
 
-impl Rows {
-    /// The derivative of a row's weight by its `η`.
-    pub(super) fn weight_slope(&self, row: usize, y: bool) -> f64 {
-        self.weights[row] * (1.0 - 2.0 * (f64::from(y) - self.residuals[row]))
-    }
-}
-
-/// `A = [D C; Cᵀ E]`, factorised.
-struct Curvature {
-    diagonal: DVector<f64>,
-    /// `D⁻¹C`
-    scaled: DMatrix<f64>,
-    /// Of `E − CᵀD⁻¹C`.
-    schur: nalgebra::Cholesky<f64, nalgebra::Dyn>,
-}
-
-impl Curvature {
-    fn solve(&self, right: &DVector<f64>) -> DVector<f64> {
-        let (first, rest) = self.scaled.shape();
-        let top = right.rows(0, first);
-        let lower = self.schur.solve(&(right.rows(first, rest) - self.scaled.tr_mul(&top)));
-        let upper = top.component_div(&self.diagonal) - &self.scaled * &lower;
-        DVector::from_iterator(first + rest, upper.iter().chain(&lower).copied())
-    }
+/// `log p(y | η)`, without the binomial coefficient.
+pub(super) fn log_density(counts: Counts, log_odds: f64) -> f64 {
+    let Counts { successes, failures } = counts;
+    let of_the_rarer = successes * log_odds.min(0.0) - failures * log_odds.max(0.0);
+    of_the_rarer - (successes + failures) * (-log_odds.abs()).exp().ln_1p()
 }
 
 impl<'a> Likelihood<'a> {
-    pub(super) fn new(response: &'a [bool], groupings: &'a [Grouping]) -> Self {
-        let mut starts = vec![0];
-        groupings
-            .iter()
-            .for_each(|grouping| starts.push(starts[starts.len() - 1] + grouping.count));
-        Self { response, groupings, mode: DVector::zeros(starts[groupings.len()]), starts }
+    pub(super) fn new(response: &'a [Counts], effects: &'a RandomEffects) -> Result<Self> {
+        let curvature = Curvature::new(effects)?;
+        let mode = DVector::zeros(effects.count);
+        Ok(Self { response, effects, curvature, mode, is_factorised: false })
     }
 
-    /// A row's effects: each one's factor, and its place in `u`.
-    fn effects(&self, row: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-        self.groupings
-            .iter()
-            .enumerate()
-            .map(move |(factor, grouping)| (factor, self.starts[factor] + grouping.of[row]))
-    }
-
-    /// One entry of `Zv`.
-    fn spread(&self, sds: &[f64], v: &DVector<f64>, row: usize) -> f64 {
-        self.effects(row).map(|(factor, at)| sds[factor] * v[at]).sum()
-    }
-
-    /// `Zᵀv`
-    fn gather(&self, sds: &[f64], v: &[f64]) -> DVector<f64> {
-        let mut sums = DVector::zeros(self.mode.len());
-        for (row, value) in v.iter().enumerate() {
-            self.effects(row).for_each(|(factor, at)| sums[at] += sds[factor] * value);
+    fn rows(&self, log_odds: DVector<f64>) -> Rows {
+        let mut residuals = Vec::with_capacity(log_odds.len());
+        let mut weights = Vec::with_capacity(log_odds.len());
+        let mut weight_slopes = Vec::with_capacity(log_odds.len());
+        for (counts, &log_odds) in self.response.iter().zip(log_odds.as_slice()) {
+            let (of_success, of_failure) = chances(log_odds);
+            let weight = (counts.successes + counts.failures) * of_success * of_failure;
+            residuals.push(counts.residual((of_success, of_failure)));
+            weights.push(weight);
+            weight_slopes.push(weight * (of_failure - of_success));
         }
-        sums
+        Rows { log_odds, residuals, weights, weight_slopes }
     }
 
-    fn rows(&self, fixed: &[f64], sds: &[f64], u: &DVector<f64>) -> Rows {
-        let mut value = -u.norm_squared() / 2.0;
-        let (residuals, weights) = (self.response.iter().enumerate())
-            .map(|(row, &y)| {
-                let (log_p, residual, weight) = bernoulli(y, fixed[row] + self.spread(sds, u, row));
-                value += log_p;
-                (residual, weight)
-            })
-            .unzip();
-        Rows { residuals, weights, value }
+    /// `log p(y | η) − |u|²/2`
+    fn log_joint(&self, log_odds: &DVector<f64>, u: &DVector<f64>) -> f64 {
+        let rows = self.response.iter().zip(log_odds.as_slice());
+        let of_the_data: f64 = rows.map(|(&counts, &log_odds)| log_density(counts, log_odds)).sum();
+        of_the_data - u.norm_squared() / 2.0
     }
 
-    fn curvature(&self, sds: &[f64], weights: &[f64]) -> Option<Curvature> {
-        let first = self.groupings.first().map_or(0, |grouping| grouping.count);
-        let rest = self.mode.len() - first;
-        let mut diagonal = DVector::repeat(first, 1.0);
-        let (mut cross, mut lower) = (DMatrix::zeros(first, rest), DMatrix::identity(rest, rest));
-        for (row, weight) in weights.iter().enumerate() {
-            for (k, a) in self.effects(row) {
-                for (l, b) in self.effects(row) {
-                    let entry = weight * sds[k] * sds[l];
-                    match (k, l) {
-                        (0, 0) => diagonal[a] += entry,
-                        (0, _) => cross[(a, b - first)] += entry,
-                        (_, 0) => {}
-                        _ => lower[(a - first, b - first)] += entry,
-                    }
-                }
-            }
+    /// Moves `self.mode` to the mode, and leaves `self.curvature` factorised there. `fixed` is `Xβ`.
+    pub(super) fn find_mode(&mut self, fixed: &DVector<f64>, loadings: &Loadings) -> Option<Rows> {
+        let rows = self.climb(fixed, loadings);
+        if rows.is_none() {
+            self.mode.fill(0.0);
+            self.is_factorised = false;
         }
-        let scaled = DMatrix::from_fn(first, rest, |a, b| cross[(a, b)] / diagonal[a]);
-        let schur = (lower - cross.transpose() * &scaled).cholesky()?;
-        Some(Curvature { diagonal, scaled, schur })
+        rows
     }
 
-    /// Moves `self.mode` to the mode, by Newton's method with halving.
-    pub(super) fn find_mode(&mut self, fixed: &[f64], sds: &[f64]) -> Option<Rows> {
-        let mut rows = self.rows(fixed, sds, &self.mode);
+    /// Newton's method. A factorisation costs far more than a step, so it is kept while it serves.
+    fn climb(&mut self, fixed: &DVector<f64>, loadings: &Loadings) -> Option<Rows> {
+        let mut rows = self.rows(fixed + loadings.spread(self.mode.as_slice()));
+        let mut last_size = f64::INFINITY;
+        let mut must_factorise = !self.is_factorised;
         for _ in 0..MAX_STEPS {
-            let slope = self.gather(sds, &rows.residuals) - &self.mode;
-            let mut step = self.curvature(sds, &rows.weights)?.solve(&slope);
-            if !rows.value.is_finite() || !step.norm().is_finite() {
-                break;
+            let is_fresh = std::mem::take(&mut must_factorise);
+            if is_fresh {
+                self.curvature.factorise(loadings, &rows.weights)?;
+                self.is_factorised = true;
             }
-            if step.iter().all(|entry| entry.abs() < MODE_STEP) {
+            let mut step = self.curvature.solve(loadings.gather(&rows.residuals) - &self.mode);
+            let mut shift = loadings.spread(step.as_slice());
+            if !step.norm().is_finite() {
+                return None;
+            }
+            let size = step.amax();
+            let is_at_the_mode = size < MODE_STEP;
+            let is_long = shift.amax() > SAFE_SHIFT;
+            if !is_fresh && (is_at_the_mode || is_long || size > CONTRACTION * last_size) {
+                must_factorise = true;
+                continue;
+            } else if is_at_the_mode {
                 return Some(rows);
+            } else if is_long {
+                let share = self.share_to_take(&rows.log_odds, &step, &shift);
+                step *= share;
+                shift *= share;
+                must_factorise = true;
             }
-            loop {
-                let next = self.rows(fixed, sds, &(&self.mode + &step));
-                if next.value >= rows.value - 1e-11 * rows.value.abs() || step.amax() < MODE_STEP {
-                    (rows, self.mode) = (next, &self.mode + step);
-                    break;
-                }
-                step /= 2.0;
-            }
+            self.mode += step;
+            rows = self.rows(rows.log_odds + shift);
+            last_size = size;
         }
-        self.mode.fill(0.0);
         None
     }
 
-    /// `fixed` is `Xβ`.
-    pub(super) fn laplace(&mut self, fixed: &[f64], sds: &[f64]) -> Option<Slopes> {
-        let rows = self.find_mode(fixed, sds)?;
-        let curvature = self.curvature(sds, &rows.weights)?;
-        let Curvature { diagonal, scaled, schur } = &curvature;
-        let log_determinant = diagonal.iter().map(|d| d.ln()).sum::<f64>() + schur.ln_determinant();
-
-        // The entries of A⁻¹ that some row touches.
-        let (first, lower) = (diagonal.len(), schur.inverse());
-        let cross = -(scaled * &lower);
-        let upper =
-            DVector::from_fn(first, |a, _| 1.0 / diagonal[a] - cross.row(a).dot(&scaled.row(a)));
-        let inverse = |a: usize, b: usize| match (a.min(b), a.max(b)) {
-            (_, b) if b < first => upper[b],
-            (a, b) if a < first => cross[(a, b - first)],
-            (a, b) => lower[(a - first, b - first)],
-        };
-
-        // `bends` is the slope of log|A| by each η, and `pull` carries it back through the mode.
-        let (mut by_sd, mut bends) = (vec![0.0; sds.len()], Vec::with_capacity(fixed.len()));
-        for (row, &y) in self.response.iter().enumerate() {
-            let mut leverage = 0.0;
-            for (k, a) in self.effects(row) {
-                let solved: f64 = self.effects(row).map(|(l, b)| sds[l] * inverse(a, b)).sum();
-                leverage += sds[k] * solved;
-                by_sd[k] -= rows.weights[row] * solved;
-            }
-            bends.push(leverage * rows.weight_slope(row, y));
+    /// Halves a long step until it goes uphill. `shift` is what it does to the log-odds.
+    fn share_to_take(
+        &self,
+        log_odds: &DVector<f64>,
+        step: &DVector<f64>,
+        shift: &DVector<f64>,
+    ) -> f64 {
+        let here = self.log_joint(log_odds, &self.mode);
+        let mut share = 1.0;
+        while share * shift.amax() > SAFE_SHIFT
+            && self.log_joint(&(log_odds + shift * share), &(&self.mode + step * share)) < here
+        {
+            share /= 2.0;
         }
-        let pull = curvature.solve(&self.gather(sds, &bends));
-        let by_row = |row: usize| {
-            let residual = rows.residuals[row];
-            let slope =
-                residual - (bends[row] - rows.weights[row] * self.spread(sds, &pull, row)) / 2.0;
-            self.effects(row)
-                .for_each(|(k, at)| by_sd[k] += slope * self.mode[at] - pull[at] * residual / 2.0);
-            slope
+        share
+    }
+
+    /// `fixed` is `Xβ`.
+    pub(super) fn laplace(&mut self, fixed: &DVector<f64>, theta: &[f64]) -> Option<Slopes> {
+        let effects = self.effects;
+        let loadings = effects.loadings(theta);
+        let rows = self.find_mode(fixed, &loadings)?;
+        let log_joint = self.log_joint(&rows.log_odds, &self.mode);
+        let value = log_joint - self.curvature.log_determinant() / 2.0;
+
+        // `bends` are the slopes of log|A| by each row's log-odds, through its weight.
+        let solved = self.curvature.solve_rows(&loadings);
+        let bend = |row: usize| {
+            let slots = loadings.row(row).iter().zip(&solved[effects.slots(row)]);
+            let leverage: f64 = slots.map(|(loading, solved)| loading * solved).sum();
+            leverage * rows.weight_slopes[row]
         };
-        let by_row = (0..fixed.len()).map(by_row).collect();
-        Some(Slopes { value: rows.value - log_determinant / 2.0, rows: by_row, sds: by_sd })
+        let bends = Vec::from_iter((0..effects.rows).map(bend));
+        // The mode moves with the parameters, and `pull` carries the bends back through it.
+        let pull = self.curvature.solve(loadings.gather(&bends));
+        let pulled = loadings.spread(pull.as_slice());
+
+        let mut by_row = Vec::with_capacity(effects.rows);
+        let mut by_loading = Vec::with_capacity(solved.len());
+        for row in 0..effects.rows {
+            let residual = rows.residuals[row];
+            let weight = rows.weights[row];
+            let slope = residual - (bends[row] - weight * pulled[row]) / 2.0;
+            by_row.push(slope);
+            for (&place, solved) in effects.places(row).iter().zip(&solved[effects.slots(row)]) {
+                let through_log_odds = slope * self.mode[place];
+                let through_determinant = weight * solved + pull[place] * residual / 2.0;
+                by_loading.push(through_log_odds - through_determinant);
+            }
+        }
+        Some(Slopes { value, rows: by_row, theta: effects.slopes_by_theta(&by_loading) })
     }
 }

@@ -1,17 +1,35 @@
-//! Newton's method over the coefficients and the SDs together. The likelihood is even in each SD,
-//! so no bound is needed and a variance of zero is an ordinary maximum.
+//! The search for the maximum of a likelihood: BFGS most of the way, and then Newton's method.
+//!
+//! A column of `Λ` may change its sign without changing the model. So `θ` needs no bounds, and a
+//! variance of zero or a correlation of one is an ordinary maximum.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::design::Design;
-use super::laplace::Likelihood;
-use super::quadrature::Quadrature;
-
+const MAX_APPROACHES: usize = 300;
 const MAX_STEPS: usize = 100;
 /// What a full step may still gain in log-likelihood, twice over.
 const CONVERGED: f64 = 1e-13;
-/// The rows along some direction weigh less than this when their log-odds pass about 16.
-const SEPARATED: f64 = 1e-7;
+/// Beside a curvature of 1, one below this is rounding. A parameter is then not determined.
+pub(super) const FLAT: f64 = 1e-5;
+/// How far the search moves off a saddle.
+const NUDGE: f64 = 0.1;
+
+/// A log-likelihood with its gradient.
+pub(super) struct Height {
+    pub(super) value: f64,
+    pub(super) gradient: DVector<f64>,
+}
+
+pub(super) trait Objective {
+    /// Nothing where the likelihood cannot be evaluated.
+    fn at(&mut self, point: &DVector<f64>) -> Option<Height>;
+
+    /// Whether the point is so far out that it may be on its way to infinity.
+    fn may_run_off(&self, point: &DVector<f64>) -> bool;
+
+    /// The directions along which the likelihood rises for ever, if there are any.
+    fn unbounded(&mut self, point: &DVector<f64>) -> Option<DMatrix<f64>>;
+}
 
 pub(super) enum Ending {
     Converged,
@@ -21,7 +39,6 @@ pub(super) enum Ending {
 }
 
 pub(super) struct Optimum {
-    /// The coefficients in the basis, and then the SDs.
     pub(super) point: DVector<f64>,
     pub(super) log_lik: f64,
     /// The negated Hessian.
@@ -29,134 +46,135 @@ pub(super) struct Optimum {
     pub(super) ending: Ending,
 }
 
-/// The log-likelihood and its gradient.
-type Height = (f64, DVector<f64>);
-
-struct Objective<'a> {
-    basis: &'a DMatrix<f64>,
-    likelihood: Likelihood<'a>,
-    quadrature: Option<Quadrature>,
+/// A point that has been evaluated.
+struct Position {
+    point: DVector<f64>,
+    height: Height,
 }
 
-impl Objective<'_> {
-    fn split<'p>(&self, point: &'p DVector<f64>) -> (DVector<f64>, &'p [f64]) {
-        let rank = self.basis.ncols();
-        (self.basis * point.rows(0, rank), &point.as_slice()[rank..])
+impl Position {
+    fn at(objective: &mut impl Objective, point: DVector<f64>) -> Option<Self> {
+        let height = objective.at(&point)?;
+        let is_finite = (height.value + height.gradient.sum()).is_finite();
+        is_finite.then_some(Self { point, height })
     }
 
-    fn at(&mut self, point: &DVector<f64>) -> Option<Height> {
-        let (fixed, sds) = self.split(point);
-        let slopes = match &self.quadrature {
-            Some(quadrature) => quadrature.slopes(&mut self.likelihood, fixed.as_slice(), sds[0]),
-            None => self.likelihood.laplace(fixed.as_slice(), sds),
-        }?;
-        let by_coefficient = self.basis.tr_mul(&DVector::from_vec(slopes.rows));
-        let gradient =
-            DVector::from_iterator(point.len(), by_coefficient.iter().copied().chain(slopes.sds));
-        (slopes.value + gradient.sum()).is_finite().then_some((slopes.value, gradient))
-    }
-
-    /// The first of `step`, its half, and so on that loses nothing beyond rounding.
-    fn uphill(
-        &mut self,
-        point: &DVector<f64>,
-        value: f64,
-        step: DVector<f64>,
-    ) -> Option<(DVector<f64>, Height)> {
-        let step = &step / (step.amax() / (1.0 + point.amax())).max(1.0);
+    /// After the first of `step`, its half, and so on that loses nothing beyond rounding.
+    fn uphill(&self, objective: &mut impl Objective, step: &DVector<f64>) -> Option<Self> {
+        let longest = 1.0 + self.point.amax();
+        let step = step / (step.amax() / longest).max(1.0);
+        let least = self.height.value - 1e-12 * self.height.value.abs();
         (0..30).find_map(|halvings| {
-            let next = point + &step / 2f64.powi(halvings);
-            let found = self.at(&next).filter(|found| found.0 >= value - 1e-12 * value.abs())?;
-            Some((next, found))
+            let next = Self::at(objective, &self.point + &step / 2f64.powi(halvings))?;
+            (next.height.value >= least).then_some(next)
         })
     }
+}
 
-    /// Goes most of the way by BFGS, whose step costs one gradient and not two for each parameter.
-    /// It leaves anything that runs off to Newton's method.
-    fn approach(&mut self, mut point: DVector<f64>) -> Option<DVector<f64>> {
-        let (mut value, mut gradient) = self.at(&point)?;
-        // In this basis the information is near the rows' total weight in every direction.
-        let identity = DMatrix::identity(point.len(), point.len());
-        let mut inverse = &identity * (8.0 / self.basis.nrows() as f64);
-        for _ in 0..MAX_STEPS {
-            let step = &inverse * &gradient;
-            let far = step.dot(&gradient) > CONVERGED / 10.0;
-            let next = far.then(|| self.uphill(&point, value, step)).flatten();
-            let Some((next, height)) = next.filter(|next| next.0.amax() < 3.0) else { break };
-            let (moved, turned) = (&next - &point, &gradient - &height.1);
-            let bend = moved.dot(&turned);
-            if bend > 0.0 {
-                let shear = &identity - &moved * turned.transpose() / bend;
-                inverse = &shear * inverse * shear.transpose() + &moved * moved.transpose() / bend;
+/// `rough_covariance` is a guess at the inverse of the information. Nothing if the likelihood cannot
+/// be evaluated.
+pub(super) fn maximise(
+    objective: &mut impl Objective,
+    start: DVector<f64>,
+    rough_covariance: DMatrix<f64>,
+) -> Option<Optimum> {
+    let start = Position::at(objective, start)?;
+    let mut here = approach(objective, start, rough_covariance);
+    let mut steps = 0;
+    loop {
+        let information = information(objective, &here.point)?;
+        steps += 1;
+        let ending = if let Some(directions) = objective.unbounded(&here.point) {
+            Ending::Separated(directions)
+        } else if let Some(step) = newton_step(&information, &here.height.gradient) {
+            match here.uphill(objective, &step) {
+                Some(next) if steps <= MAX_STEPS => {
+                    here = next;
+                    continue;
+                }
+                _ => Ending::Stuck,
             }
-            (point, (value, gradient)) = (next, height);
-        }
-        Some(point)
-    }
-
-    /// By central differences of the exact gradient.
-    fn information(&mut self, point: &DVector<f64>) -> Option<DMatrix<f64>> {
-        const STEP: f64 = 1e-4;
-        let mut matrix = DMatrix::zeros(point.len(), point.len());
-        for at in 0..point.len() {
-            let mut gradient = |step: f64| {
-                let mut moved = point.clone();
-                moved[at] += step;
-                Some(self.at(&moved)?.1)
-            };
-            matrix.set_column(at, &((gradient(-STEP)? - gradient(STEP)?) / (2.0 * STEP)));
-        }
-        Some((matrix.transpose() + matrix) / 2.0)
-    }
-
-    /// The directions along which every row is predicted with certainty.
-    fn certain(&mut self, point: &DVector<f64>) -> Option<DMatrix<f64>> {
-        let (fixed, sds) = self.split(point);
-        let weights = self.likelihood.find_mode(fixed.as_slice(), sds)?.weights;
-        let (rows, rank) = self.basis.shape();
-        let weighted = DMatrix::from_fn(rows, rank, |row, at| {
-            self.basis[(row, at)] * weights[row] / rows as f64
+        } else {
+            Ending::Converged
+        };
+        return Some(Optimum {
+            point: here.point,
+            log_lik: here.height.value,
+            information,
+            ending,
         });
-        let eigen = self.basis.tr_mul(&weighted).symmetric_eigen();
-        let flat: Vec<_> = (0..rank).filter(|&at| eigen.eigenvalues[at] < SEPARATED).collect();
-        // Others may be a step or two behind.
-        let near: Vec<_> =
-            (0..rank).filter(|&at| eigen.eigenvalues[at] < 100.0 * SEPARATED).collect();
-        (!flat.is_empty()).then(|| eigen.eigenvectors.select_columns(&near))
     }
 }
 
-/// Nothing if the likelihood cannot be evaluated.
-pub(super) fn maximise(design: &Design, basis: &DMatrix<f64>, points: usize) -> Option<Optimum> {
-    let likelihood = Likelihood::new(&design.response, &design.groupings);
-    let quadrature = (points > 1).then(|| Quadrature::new(points, &likelihood));
-    let mut objective = Objective { basis, likelihood, quadrature };
-    let rank = basis.ncols();
-    let start = DVector::from_fn(rank + design.groupings.len(), |at, _| f64::from(at >= rank));
-    let mut point = objective.approach(start)?;
-    let (mut log_lik, mut gradient) = objective.at(&point)?;
-    let mut steps = 0;
-    loop {
-        let information = objective.information(&point)?;
-        // Taking the eigenvalues' sizes turns a saddle into a way uphill.
-        let mut eigen = information.clone().symmetric_eigen();
-        let floor = 1e-12 * eigen.eigenvalues.amax();
-        eigen.eigenvalues.apply(|value| *value = value.abs().max(floor).recip());
-        let step = eigen.recompose() * &gradient;
-        steps += 1;
-        let ending = if let Some(directions) = objective.certain(&point) {
-            Ending::Separated(directions)
-        } else if step.dot(&gradient) < CONVERGED {
-            Ending::Converged
+/// BFGS, whose step costs one gradient and not two for each parameter. It leaves anything that runs
+/// off to Newton's method.
+fn approach(
+    objective: &mut impl Objective,
+    mut here: Position,
+    mut covariance: DMatrix<f64>,
+) -> Position {
+    let identity = DMatrix::identity(here.point.len(), here.point.len());
+    for _ in 0..MAX_APPROACHES {
+        let step = &covariance * &here.height.gradient;
+        if step.dot(&here.height.gradient) < CONVERGED / 10.0 {
+            break;
+        }
+        let Some(next) = here.uphill(objective, &step) else { break };
+        if objective.may_run_off(&next.point) {
+            break;
+        }
+        let moved = &next.point - &here.point;
+        let turned = &here.height.gradient - &next.height.gradient;
+        let bend = moved.dot(&turned);
+        if bend > 0.0 {
+            let shear = &identity - &moved * turned.transpose() / bend;
+            covariance =
+                &shear * covariance * shear.transpose() + &moved * moved.transpose() / bend;
         } else {
-            match objective.uphill(&point, log_lik, step).filter(|_| steps <= MAX_STEPS) {
-                Some(next) => {
-                    (point, (log_lik, gradient)) = next;
-                    continue;
-                }
-                None => Ending::Stuck,
-            }
-        };
-        return Some(Optimum { point, log_lik, information, ending });
+            // The likelihood curves upwards here, so the steps have been too short.
+            covariance += &moved * moved.transpose() / moved.dot(&here.height.gradient);
+        }
+        here = next;
     }
+    here
+}
+
+/// Nothing at a maximum.
+fn newton_step(information: &DMatrix<f64>, gradient: &DVector<f64>) -> Option<DVector<f64>> {
+    if gradient.is_empty() {
+        return None;
+    }
+    let mut eigen = information.clone().symmetric_eigen();
+    let (lowest, least_curvature) = eigen.eigenvalues.argmin();
+    // Taking the eigenvalues' sizes turns a saddle into a way uphill.
+    let floor = 1e-12 * eigen.eigenvalues.amax();
+    eigen.eigenvalues.apply(|value| *value = value.abs().max(floor).recip());
+    let step = eigen.recompose() * gradient;
+    if step.dot(gradient) >= CONVERGED {
+        Some(step)
+    } else if least_curvature < -FLAT * information.amax().sqrt() {
+        Some(eigen.eigenvectors.column(lowest) * NUDGE)
+    } else {
+        None
+    }
+}
+
+fn information(objective: &mut impl Objective, point: &DVector<f64>) -> Option<DMatrix<f64>> {
+    let mut matrix = DMatrix::zeros(point.len(), point.len());
+    for at in 0..point.len() {
+        let (before, after, distance) = either_side(point, at);
+        let fall = objective.at(&before)?.gradient - objective.at(&after)?.gradient;
+        matrix.set_column(at, &(fall / distance));
+    }
+    matrix.sum().is_finite().then(|| (matrix.transpose() + matrix) / 2.0)
+}
+
+/// The two points of a central difference along one parameter, and the distance between them.
+pub(super) fn either_side(point: &DVector<f64>, at: usize) -> (DVector<f64>, DVector<f64>, f64) {
+    let step = 1e-4 * point[at].abs().max(1.0);
+    let mut before = point.clone();
+    let mut after = point.clone();
+    before[at] -= step;
+    after[at] += step;
+    (before, after, 2.0 * step)
 }

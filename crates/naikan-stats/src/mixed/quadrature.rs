@@ -1,8 +1,9 @@
 //! Adaptive Gauss–Hermite quadrature over one grouping factor, and its exact gradient.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
-use super::laplace::{Likelihood, Slopes, bernoulli};
+use super::design::Grouping;
+use super::laplace::{Likelihood, Slopes, chances, log_density};
 
 pub(super) struct Quadrature {
     /// Each node for the standard normal, with `log(weight) + node²/2`.
@@ -12,7 +13,7 @@ pub(super) struct Quadrature {
 }
 
 impl Quadrature {
-    pub(super) fn new(points: usize, likelihood: &Likelihood) -> Self {
+    pub(super) fn new(points: usize, grouping: &Grouping) -> Self {
         // The nodes are the eigenvalues of the Hermite polynomials' recurrence (Golub and Welsch).
         let entry =
             |a: usize, b: usize| if a.abs_diff(b) == 1 { (a.max(b) as f64).sqrt() } else { 0.0 };
@@ -32,7 +33,6 @@ impl Quadrature {
             .iter()
             .map(node)
             .collect();
-        let grouping = &likelihood.groupings[0];
         let mut members = vec![Vec::new(); grouping.count];
         grouping.of.iter().enumerate().for_each(|(row, &group)| members[group].push(row));
         Self { nodes, members }
@@ -41,12 +41,12 @@ impl Quadrature {
     pub(super) fn slopes(
         &self,
         likelihood: &mut Likelihood,
-        fixed: &[f64],
+        fixed: &DVector<f64>,
         sd: f64,
     ) -> Option<Slopes> {
-        let at_mode = likelihood.find_mode(fixed, &[sd])?;
-        let weight_slope = |row: usize| at_mode.weight_slope(row, likelihood.response[row]);
-        let mut total = Slopes { value: 0.0, rows: vec![0.0; fixed.len()], sds: vec![0.0] };
+        let at_mode = likelihood.find_mode(fixed, &likelihood.effects.loadings(&[sd]))?;
+        let weight_slope = |row: usize| at_mode.weight_slopes[row];
+        let mut total = Slopes { value: 0.0, rows: vec![0.0; fixed.len()], theta: vec![0.0] };
         let (mut logs, mut residuals) = (Vec::new(), Vec::new());
         for (rows, &mode) in self.members.iter().zip(&likelihood.mode) {
             let sum =
@@ -61,10 +61,10 @@ impl Quadrature {
                 let u = mode + width * x;
                 let mut log = log_weight - u * u / 2.0;
                 for &row in rows {
-                    let (log_p, residual, _) =
-                        bernoulli(likelihood.response[row], fixed[row] + sd * u);
-                    log += log_p;
-                    residuals.push(residual);
+                    let counts = likelihood.response[row];
+                    let log_odds = fixed[row] + sd * u;
+                    log += log_density(counts, log_odds);
+                    residuals.push(counts.residual(chances(log_odds)));
                 }
                 logs.push(log);
             }
@@ -77,12 +77,13 @@ impl Quadrature {
             for ((&(x, _), log), residuals) in
                 self.nodes.iter().zip(&logs).zip(residuals.chunks(rows.len()))
             {
-                let (share, u, residual) =
-                    ((log - log_sum).exp(), mode + width * x, residuals.iter().sum::<f64>());
+                let share = (log - log_sum).exp();
+                let u = mode + width * x;
+                let residual: f64 = residuals.iter().sum();
                 rows.iter()
                     .zip(residuals)
                     .for_each(|(&row, residual)| total.rows[row] += share * residual);
-                total.sds[0] += share * u * residual;
+                total.theta[0] += share * u * residual;
                 by_centre += share * (sd * residual - u);
                 by_width += share * (sd * residual - u) * width * x;
             }
@@ -92,9 +93,9 @@ impl Quadrature {
                 let slope = by_curvature * sd * sd * weight_slope(row)
                     - by_mode * sd * at_mode.weights[row];
                 total.rows[row] += slope;
-                total.sds[0] += slope * mode;
+                total.theta[0] += slope * mode;
             }
-            total.sds[0] +=
+            total.theta[0] +=
                 by_mode * sum(&|row| at_mode.residuals[row]) + by_curvature * 2.0 * sd * weight;
         }
         Some(total)

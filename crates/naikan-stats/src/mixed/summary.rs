@@ -1,10 +1,124 @@
-use std::fmt;
+//! A fit as lme4 and lmerTest print it.
 
-use super::Fit;
+use std::fmt::{self, Formatter};
 
-fn stars(p: f64) -> &'static str {
-    let levels = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")];
-    levels.iter().find(|level| p < level.0).map_or("", |level| level.1)
+use super::{Coefficient, Family, Fit, Method, Variances};
+
+impl fmt::Display for Fit {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        self.write_heading(out)?;
+        self.write_criteria(out)?;
+        self.write_random_effects(out)?;
+        self.write_fixed_effects(out)?;
+        self.warnings.iter().try_for_each(|warning| write!(out, "\nWarning: {warning}"))
+    }
+}
+
+impl Fit {
+    fn write_heading(&self, out: &mut Formatter) -> fmt::Result {
+        let method = match self.method {
+            Method::Ml => "maximum likelihood",
+            Method::Reml => "REML",
+        };
+        if self.family == Family::Gaussian {
+            writeln!(
+                out,
+                "Linear mixed model fit by {method}. t-tests use Satterthwaite's method"
+            )?;
+        } else {
+            let approximation = match self.inner.model.points {
+                1 => "Laplace approximation".into(),
+                points => format!("adaptive Gauss-Hermite quadrature, {points} points"),
+            };
+            writeln!(out, "Generalized linear mixed model fit by {method} ({approximation})")?;
+            writeln!(out, " Family: binomial (logit)")?;
+        }
+        writeln!(out, "Formula: {}", self.inner.model.formula.text)?;
+        if let Some(outcomes) = &self.inner.outcomes {
+            write!(out, "Success: \"{}\", against \"{}\"", outcomes.success, outcomes.failure)?;
+            if outcomes.are_opposite_in_r() {
+                write!(out, ". R would choose the opposite, and so reverse every sign")?;
+            }
+            writeln!(out)?;
+        }
+        writeln!(out)
+    }
+
+    fn write_criteria(&self, out: &mut Formatter) -> fmt::Result {
+        let Self { aic, bic, log_lik, .. } = self;
+        let deviance = -2.0 * log_lik;
+        if self.method == Method::Reml {
+            return writeln!(out, "REML criterion at convergence: {deviance:.1}\n");
+        }
+        let residual_df = self.rows.saturating_sub(self.inner.parameters);
+        writeln!(out, "       AIC        BIC     logLik   deviance   df.resid")?;
+        writeln!(out, "{aic:10.1} {bic:10.1} {log_lik:10.1} {deviance:10.1} {residual_df:10}\n")
+    }
+
+    fn write_random_effects(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(out, "Random effects:")?;
+        let group_width = widest(self.groups.keys()).max("Residual".len());
+        let name_width = widest(self.random.iter().flat_map(|term| &term.terms)).max("Name".len());
+        let mut line = |group: &str, name: &str, numbers: &str| {
+            writeln!(out, " {group:group_width$} {name:name_width$} {numbers}")
+        };
+        let has_correlations = self.random.iter().any(|term| term.terms.len() > 1);
+        let last_heading = if has_correlations { "  Corr" } else { "" };
+        line("Groups", "Name", &format!("   Variance    Std.Dev.{last_heading}"))?;
+        for term in &self.random {
+            for (at, name) in term.terms.iter().enumerate() {
+                let group = if at == 0 { term.group.as_str() } else { "" };
+                line(group, name, &(spread(term.sd[at]) + &earlier_correlations(term, at)))?;
+            }
+        }
+        if let Some(sd) = self.residual_sd {
+            line("Residual", "", &spread(sd))?;
+        }
+
+        let groups = self.groups.iter().map(|(name, count)| format!("{name}, {count}"));
+        writeln!(
+            out,
+            "Number of obs: {}, groups: {}",
+            self.rows,
+            Vec::from_iter(groups).join("; ")
+        )?;
+        if self.left_out > 0 {
+            writeln!(out, "({} rows with a missing value were left out)", self.left_out)?;
+        }
+        Ok(())
+    }
+
+    fn write_fixed_effects(&self, out: &mut Formatter) -> fmt::Result {
+        let width = widest(self.fixed.iter().map(|row| &row.term));
+        let tests = match self.family {
+            Family::Binomial => " z value  Pr(>|z|)",
+            Family::Gaussian => "       df  t value  Pr(>|t|)",
+        };
+        write!(out, "\nFixed effects:\n{:width$}    Estimate  Std. Error {tests}", "")?;
+        for Coefficient { term, value } in &self.fixed {
+            let estimate = number(value.estimate);
+            let se = number(value.se);
+            let df = value.df.map_or(String::new(), |df| format!(" {df:9.2}"));
+            let p = p_value(value.p);
+            let line = format!("{term:width$} {estimate:>11} {se:>11}{df} {:8.3} {p}", value.z);
+            write!(out, "\n{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+fn widest<'a>(names: impl Iterator<Item = &'a String>) -> usize {
+    names.map(|name| name.chars().count()).max().unwrap_or(0)
+}
+
+/// The variance and the SD.
+fn spread(sd: f64) -> String {
+    format!("{:>11} {:>11}", number(sd * sd), number(sd))
+}
+
+fn earlier_correlations(term: &Variances, column: usize) -> String {
+    let cell = |found: &Option<f64>| format!(" {:5.2}", found.unwrap_or(f64::NAN));
+    term.correlation[column][..column].iter().map(cell).collect()
 }
 
 fn number(value: f64) -> String {
@@ -15,67 +129,14 @@ fn number(value: f64) -> String {
     }
 }
 
-impl fmt::Display for Fit {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let method = match self.inner.points {
-            1 => "Laplace approximation".into(),
-            points => format!("adaptive Gauss-Hermite quadrature, {points} points"),
-        };
-        writeln!(out, "Generalized linear mixed model fit by maximum likelihood ({method})")?;
-        writeln!(out, " Family: binomial (logit)\nFormula: {}\n", self.inner.formula.text)?;
-        let residual = self.rows.saturating_sub(self.fixed.len() + self.random_sd.len());
-        writeln!(
-            out,
-            "{:>10} {:>10} {:>10} {:>10} {:>10}",
-            "AIC", "BIC", "logLik", "deviance", "df.resid"
-        )?;
-        writeln!(
-            out,
-            "{:10.1} {:10.1} {:10.1} {:10.1} {residual:10}\n",
-            self.aic,
-            self.bic,
-            self.log_lik,
-            -2.0 * self.log_lik
-        )?;
-
-        let width = self.groups.keys().map(|name| name.chars().count()).fold(6, usize::max);
-        writeln!(
-            out,
-            "Random effects:\n {:width$} Name        {:>9} {:>9}",
-            "Groups", "Variance", "Std.Dev."
-        )?;
-        for (name, sd) in &self.random_sd {
-            writeln!(out, " {name:width$} (Intercept) {:9.4} {sd:9.4}", sd * sd)?;
-        }
-        let groups: Vec<_> =
-            self.groups.iter().map(|(name, count)| format!("{name}, {count}")).collect();
-        writeln!(out, "Number of obs: {}, groups: {}", self.rows, groups.join("; "))?;
-        if self.left_out > 0 {
-            writeln!(out, "({} rows with a missing value were left out)", self.left_out)?;
-        }
-
-        let width = self.fixed.iter().map(|row| row.term.chars().count()).fold(0, usize::max);
-        write!(
-            out,
-            "\nFixed effects:\n{:width$} {:>11} {:>11} {:>8} {:>9}",
-            "", "Estimate", "Std. Error", "z value", "Pr(>|z|)"
-        )?;
-        for row in &self.fixed {
-            let value = row.value;
-            let p = match value.p {
-                p if p < 2e-16 => "< 2e-16".into(),
-                p if p < 1e-4 => format!("{p:.2e}"),
-                p => format!("{p:.4}"),
-            };
-            let (estimate, se) = (number(value.estimate), number(value.se));
-            let line = format!(
-                "{:width$} {estimate:>11} {se:>11} {:8.3} {p:>9} {}",
-                row.term,
-                value.z,
-                stars(value.p)
-            );
-            write!(out, "\n{}", line.trim_end())?;
-        }
-        self.warnings.iter().try_for_each(|warning| write!(out, "\nWarning: {warning}"))
-    }
+/// With R's stars.
+fn p_value(p: f64) -> String {
+    let levels = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")];
+    let stars = levels.iter().find(|(level, _)| p < *level).map_or("", |(_, stars)| stars);
+    let digits = match p {
+        p if p < 2e-16 => "< 2e-16".into(),
+        p if p < 1e-4 => format!("{p:.2e}"),
+        p => format!("{p:.4}"),
+    };
+    format!("{digits:>9} {stars}")
 }
