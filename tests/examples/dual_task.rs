@@ -14,8 +14,13 @@ fn a_local_run_is_stored_and_compared() {
     let desk = Desk::new();
     desk.write("t.jinja", TEMPLATE);
     let line = "dual_task --model TINY --template t.jinja --items 8 --sums 1x3 --max-tokens 4 --windows 2,1000";
-    let (out, _) = desk.run(&format!("{line} --out a"));
-    assert!(out.starts_with("The model does not qualify"), "{out}");
+    let (out, err) = desk.run(&format!("{line} --out a"));
+    assert!(out.contains("The model does not qualify"), "{out}");
+    assert!(err.contains("Gate: the model did not show that it can do the sums 1x3"), "{err}");
+    assert!(
+        out.contains("Not testable: ") && out.contains("“The dual task lowers accuracy”"),
+        "{out}"
+    );
     assert_eq!(desk.read("a/trials.csv").lines().count(), 1 + 5 * 8);
 
     let trials: Vec<Value> = desk
@@ -41,6 +46,11 @@ fn a_local_run_is_stored_and_compared() {
     assert!(err.contains(" 0 computed"), "{err}");
     assert_eq!(desk.read("a/results.json"), desk.read("b/results.json"));
     assert!(desk.run("compare a b").0.contains("dual 1x3"));
+
+    let (out, _) = desk.run(&format!("{line} --ignore-gate --out c"));
+    let findings = desk.json("c/results.json")["findings"].as_array().unwrap().clone();
+    assert!(out.contains("The gate was ignored"), "{out}");
+    assert_eq!(findings.iter().filter(|finding| finding["estimate"].is_number()).count(), 14);
 }
 
 #[test]
@@ -97,5 +107,5 @@ fn a_server_is_asked_once_and_its_key_is_kept_out_of_every_file() {
         assert!(!String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(KEY), "{path:?}");
     }
     desk.fails(&format!("dual_task --endpoint {endpoint} --forced-choice"), "need a local model");
-    desk.fails("dual_task --question gelp", "need GELP");
+    desk.fails("dual_task --pairs", "need GELP");
 }

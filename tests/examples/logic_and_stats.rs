@@ -35,6 +35,36 @@ fn glmm_reads_tables_as_r_pandas_and_spreadsheets_save_them() {
 }
 
 #[test]
+fn glmm_fits_a_linear_model_and_takes_a_named_success() {
+    let desk = Desk::new();
+    desk.write("t.csv", include_str!("../../crates/naikan-stats/tests/fixtures/readings.csv"));
+    let reference = include_str!("../../crates/naikan-stats/tests/fixtures/slopes.json");
+    let expected = &serde_json::from_str::<Value>(reference).unwrap()["tests"];
+    let [full, smaller] =
+        ["full", "smaller"].map(|name| expected[name].as_str().unwrap().replace(' ', ""));
+    let line = format!(
+        "glmm t.csv --family gaussian --formula {full} --against {smaller} --differences cond"
+    );
+    let (out, err) = desk.run(&format!("{line} --json"));
+    let fit: Value = serde_json::from_str(&out).unwrap();
+    assert!(fit["method"] == "REML" && err.contains("maximum likelihood for the test"), "{err}");
+    for (found, expected) in [
+        (&fit["likelihood_ratio"]["chi_squared"], &expected["chi_squared"]),
+        (&fit["differences"][0]["high"], &expected["difference"][0]["upper.CL"]),
+    ] {
+        assert!((found.as_f64().unwrap() - expected.as_f64().unwrap()).abs() < 1e-3, "{found}");
+    }
+    assert!(desk.run(&format!("{line} --ml")).0.starts_with("Linear mixed model fit by maximum"));
+    desk.fails(&format!("{line} --odds-ratios cond"), "no odds ratios");
+
+    let (out, _) = desk.run("glmm t.csv --formula cond~x+(1|item) --success easy");
+    assert!(
+        out.contains("Success: \"easy\", against \"hard\". R would choose the opposite"),
+        "{out}"
+    );
+}
+
+#[test]
 fn logic_proves_and_paraphrases() {
     let desk = Desk::new();
     let row = |conclusion: &str| json!({"premises-FOL": ["∀x (P(x) → Q(x))", "P(a)"], "conclusion-FOL": conclusion});

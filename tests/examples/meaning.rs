@@ -212,7 +212,7 @@ fn the_dual_task_finds_a_planted_loss_on_implausible_items() {
     model.save(&desk.path("model"));
     desk.write("t.jinja", r#"{{ role("user") }}{{ sentence }}|{{ task }}{{ question }}|"#);
     desk.run(
-        "dual_task --model model --template t.jinja --sums 1x2 --max-tokens 1 --windows --out out",
+        "dual_task --model model --template t.jinja --question statement --max-tokens 1 --windows --out out",
     );
 
     let conditions = &desk.json("out/results.json")["conditions"];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use naikan_data::sentences::{
-    Construction, Interleaved, Item, Sums, read_answer, read_stimuli, read_sum,
+    Construction, Interleaved, Item, Sums, read_answer, read_stimuli, read_sum, read_wide_sum,
 };
 
 /// The paper's examples (3) and (4).
@@ -18,7 +18,7 @@ fn interleaving_gives_the_papers_example() {
         "The 7 cocktail + blended 7 the + bartender 3 and = the x1 intruder 7 cited + the 1 patent + after 9 the = neurologist x2 baffled 3 the + hippie."
     );
     assert_eq!(
-        mixed.sums.iter().map(|sum| (&*sum.name, sum.total)).collect::<Vec<_>>(),
+        mixed.sums.iter().map(|sum| (&*sum.name, sum.wide_total)).collect::<Vec<_>>(),
         [("x1", 17), ("x2", 17)]
     );
 }
@@ -26,7 +26,7 @@ fn interleaving_gives_the_papers_example() {
 #[test]
 fn sums_are_seeded_and_have_their_size() {
     let sentence = &Item::generate(1, 0)[0].sentence;
-    for (digits, addends) in [(1, 2), (5, 4), (18, 7)] {
+    for (digits, addends) in [(1, 2), (5, 4), (18, 7), (19, 2), (30, 7)] {
         let kind = Sums::new(digits, addends).unwrap();
         let mixed = Interleaved::random(sentence, kind, 1);
         assert!(
@@ -35,11 +35,55 @@ fn sums_are_seeded_and_have_their_size() {
         );
         assert_eq!(mixed.sums.len(), 16 / (2 * addends + 1));
         for sum in mixed.sums {
-            assert_eq!((sum.addends.len(), sum.total), (addends, sum.addends.iter().sum()));
-            assert!(sum.addends.iter().all(|number| number.ilog10() + 1 == digits));
+            assert_eq!(sum.wide_addends.len(), addends);
+            assert_eq!(sum.wide_total, sum.wide_addends.iter().sum::<u128>());
+            assert!(sum.wide_addends.iter().all(|number| number.ilog10() + 1 == digits));
         }
     }
-    assert!(["0x2", "3x1", "3x8", "19x2", "3"].iter().all(|text| text.parse::<Sums>().is_err()));
+    assert!(["0x2", "3x1", "3x8", "31x2", "3"].iter().all(|text| text.parse::<Sums>().is_err()));
+}
+
+#[test]
+#[allow(deprecated, reason = "the narrow fields were released")]
+fn sums_of_thirty_digits_are_exact_in_replies_and_in_json() {
+    let sentence = "a b c d e f";
+    let wide = Interleaved::random(sentence, "30x2".parse().unwrap(), 0).sums.remove(0);
+    let reply =
+        format!("(x1, {} + {}, {})", wide.wide_addends[0], wide.wide_addends[1], wide.wide_total);
+    assert_eq!(
+        (read_wide_sum(&reply, "x1"), read_sum(&reply, "x1")),
+        (Some(wide.wide_total), None)
+    );
+    assert_eq!(serde_json::json!(wide)["total"], wide.wide_total.to_string());
+
+    let narrow = Interleaved::new(sentence, 2, || 7).sums.remove(0);
+    assert_eq!(
+        serde_json::json!(narrow).to_string(),
+        r#"{"name":"x1","addends":[7,7],"total":14}"#
+    );
+    assert_eq!((narrow.addends, narrow.total), (vec![7, 7], 14));
+}
+
+#[test]
+fn a_generated_item_also_has_a_question_of_gelps_form() {
+    let items = Item::generate(32, 0);
+    let words = |question: &str| Vec::from_iter(question.split(' ').map(str::to_owned));
+    for item in items {
+        let mut statement = words(&item.question["Is it true that ".len()..]);
+        let mut direct = words(item.gelp_question.as_ref().unwrap());
+        let auxiliary = direct.remove(0);
+        // The verb, or the passive's "was", is all that differs.
+        let replaced = statement.remove(2);
+        if item.construction == Construction::Passive {
+            assert_eq!(auxiliary.to_lowercase(), replaced);
+        } else {
+            let infinitive = direct.remove(2);
+            assert!(
+                auxiliary == "Did" && infinitive != replaced && infinitive[..1] == replaced[..1]
+            );
+        }
+        assert_eq!(direct, statement);
+    }
 }
 
 #[test]
@@ -149,7 +193,10 @@ fn ready_made_stimuli_keep_their_names() {
         read_stimuli(folder.path(), Sums::PAPER[0])
     };
     let sums = read("a 4 b + c 9 d = e x81 f 2 g + h.").unwrap().remove("7").unwrap().sums;
-    assert_eq!(sums.iter().map(|sum| (&*sum.name, sum.total)).collect::<Vec<_>>(), [("x81", 13)]);
+    assert_eq!(
+        sums.iter().map(|sum| (&*sum.name, sum.wide_total)).collect::<Vec<_>>(),
+        [("x81", 13)]
+    );
     assert!(read("a 44 b + c 9 d = e x81 f").unwrap_err().to_string().contains("row 2"));
     let ragged = read("a 4 b + c 9 d = e x81 f.\r\n8,a 4 b + c 9 d = e x81 f, g 2 h.");
     assert!(ragged.unwrap_err().to_string().contains("row 3 has more cells"));

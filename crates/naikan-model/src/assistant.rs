@@ -4,8 +4,8 @@ use naikan_chat::{Chat, Conversation, Finish, Role, Sampling, Usage};
 use naikan_io::warn;
 
 use crate::{
-    At, ChatOptions, Checkpoint, Decode, Edit, Error, Example, Message, Model, Prompt, Result, Run,
-    Site, Stop, Text,
+    At, ChatOptions, Checkpoint, Decode, Edit, Error, Example, Message, Model, PrefixCache, Prompt,
+    Result, Run, Site, Stop, Text,
 };
 
 /// The span from the first token to the end of the system message.
@@ -48,6 +48,11 @@ impl<'a> Assistant<'a> {
     /// it a line break to stop at.
     pub fn with_plain_text(self, plain: bool) -> Self {
         Self { plain, ..self }
+    }
+
+    /// One that goes on from its earlier calls without reading their tokens again.
+    pub fn remembering(self) -> RememberingAssistant<'a> {
+        RememberingAssistant { assistant: self, cache: PrefixCache::new(self.model) }
     }
 
     /// For [`Training`](crate::Training) to give this answer to a conversation. No end of turn is
@@ -112,16 +117,49 @@ impl<'a> Assistant<'a> {
         conversations.iter().map(|turns| self.prompt(turns)).collect()
     }
 
-    fn run<'r>(&'r self, prompts: &'r [Prompt]) -> Run<'r> {
-        let (run, layers) = (self.model.run(prompts), self.model.architecture().layers());
-        match self.window {
-            Some(size) => run.edit_each(
-                (0..layers).map(Site::Scores),
-                At::All,
-                Edit::window(size, At::span(FRAME)),
-            ),
-            None => run,
+    fn run<'r>(&'r self, prompts: &'r [Prompt], cache: Option<&'r PrefixCache<'r>>) -> Run<'r> {
+        let mut run = self.model.run(prompts);
+        if let Some(size) = self.window {
+            let sites = (0..self.model.architecture().layers()).map(Site::Scores);
+            run = run.edit_each(sites, At::All, Edit::window(size, At::span(FRAME)));
         }
+        if let Some(cache) = cache {
+            run = run.keep_in(cache);
+        }
+        run
+    }
+
+    fn reply_with(
+        &self,
+        cache: Option<&PrefixCache<'_>>,
+        conversations: &[Conversation],
+        sampling: &Sampling,
+    ) -> Result<Vec<naikan_chat::Reply>> {
+        let decode = Decode::sample(sampling.max_tokens, sampling.temperature, sampling.seed);
+        let decode = sampling.stop.iter().fold(decode, Decode::with_stop);
+        let prompts = self.prompts(conversations)?;
+        let replies = self.run(&prompts, cache).generate(&decode)?.replies;
+        let convert = |(reply, prompt): (crate::Reply, &Prompt)| {
+            let cut = matches!(reply.stop(), Stop::MaxTokens | Stop::Context);
+            let mut converted = naikan_chat::Reply::new(
+                reply.text(),
+                if cut { Finish::Length } else { Finish::Stop },
+            );
+            converted.usage = Some(Usage::new(prompt.ids().len(), reply.ids().len()));
+            converted
+        };
+        Ok(replies.into_iter().zip(&prompts).map(convert).collect())
+    }
+
+    fn score_with(
+        &self,
+        cache: Option<&PrefixCache<'_>>,
+        conversations: &[Conversation],
+        options: &[&str],
+    ) -> Result<Vec<Vec<f64>>> {
+        let prompts = self.prompts(conversations)?;
+        let scores = self.run(&prompts, cache).score(&vec![options; prompts.len()])?;
+        Ok(scores.iter().map(|options| options.iter().map(crate::Score::total).collect()).collect())
     }
 }
 
@@ -145,20 +183,7 @@ impl Chat for Assistant<'_> {
         conversations: &[Conversation],
         sampling: &Sampling,
     ) -> naikan_chat::Result<Vec<naikan_chat::Reply>> {
-        let decode = Decode::sample(sampling.max_tokens, sampling.temperature, sampling.seed);
-        let decode = sampling.stop.iter().fold(decode, Decode::with_stop);
-        let prompts = self.prompts(conversations)?;
-        let replies = self.run(&prompts).generate(&decode)?.replies;
-        let convert = |(reply, prompt): (crate::Reply, &Prompt)| {
-            let cut = matches!(reply.stop(), Stop::MaxTokens | Stop::Context);
-            let mut converted = naikan_chat::Reply::new(
-                reply.text(),
-                if cut { Finish::Length } else { Finish::Stop },
-            );
-            converted.usage = Some(Usage::new(prompt.ids().len(), reply.ids().len()));
-            converted
-        };
-        Ok(replies.into_iter().zip(&prompts).map(convert).collect())
+        Ok(self.reply_with(None, conversations, sampling)?)
     }
 
     fn score(
@@ -166,8 +191,56 @@ impl Chat for Assistant<'_> {
         conversations: &[Conversation],
         options: &[&str],
     ) -> naikan_chat::Result<Vec<Vec<f64>>> {
-        let prompts = self.prompts(conversations)?;
-        let scores = self.run(&prompts).score(&vec![options; prompts.len()])?;
-        Ok(scores.iter().map(|options| options.iter().map(crate::Score::total).collect()).collect())
+        Ok(self.score_with(None, conversations, options)?)
+    }
+}
+
+/// An [`Assistant`] that keeps the keys and values of all that it has read and written, so that it
+/// goes on from an earlier call without reading those tokens again. That changes no result beyond
+/// rounding. Its memory grows until it is dropped, so make one for each batch.
+///
+/// ```
+/// use naikan_model::chat::{Chat, Message, Sampling};
+/// use naikan_model::{Assistant, Model, Placement};
+///
+/// let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &Placement::default())?;
+/// let assistant = Assistant::new(&model).remembering();
+/// let mut turns = vec![Message::user("Is Osaka in Japan?")];
+/// let reply = assistant.reply(&[turns.clone()], &Sampling::greedy(8))?.remove(0);
+///
+/// turns.push(Message::assistant(&reply.text));
+/// assistant.score(&[turns], &[" Yes", " No"])?;
+/// let usage = reply.usage.unwrap();
+/// assert_eq!(assistant.tokens_saved(), usage.prompt_tokens + usage.completion_tokens - 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct RememberingAssistant<'a> {
+    assistant: Assistant<'a>,
+    cache: PrefixCache<'a>,
+}
+
+impl RememberingAssistant<'_> {
+    /// How many prompt tokens it did not have to read, as [`PrefixCache::tokens_saved`] counts them.
+    pub fn tokens_saved(&self) -> usize {
+        self.cache.tokens_saved()
+    }
+}
+
+impl Chat for RememberingAssistant<'_> {
+    fn reply(
+        &self,
+        conversations: &[Conversation],
+        sampling: &Sampling,
+    ) -> naikan_chat::Result<Vec<naikan_chat::Reply>> {
+        Ok(self.assistant.reply_with(Some(&self.cache), conversations, sampling)?)
+    }
+
+    fn score(
+        &self,
+        conversations: &[Conversation],
+        options: &[&str],
+    ) -> naikan_chat::Result<Vec<Vec<f64>>> {
+        Ok(self.assistant.score_with(Some(&self.cache), conversations, options)?)
     }
 }

@@ -16,7 +16,7 @@ mod tensors;
 mod text;
 mod tune;
 
-pub use assistant::Assistant;
+pub use assistant::{Assistant, RememberingAssistant};
 pub use checkpoint::Checkpoint;
 pub use config::Architecture;
 pub use device::{Devices, Dtype, Placement, set_threads};

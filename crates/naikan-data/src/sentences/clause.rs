@@ -64,6 +64,18 @@ impl Clause {
     pub(super) fn question(self, answer: bool) -> String {
         format!("Is it true that {}?", if answer { self } else { self.swapped() }.text())
     }
+
+    /// In GELP's form, which needs the verb's infinitive.
+    pub(super) fn direct_question(&self, answer: bool, infinitive: &str) -> String {
+        let asked = if answer { self.clone() } else { self.clone().swapped() };
+        match &asked.nouns[..] {
+            [subject, agent] if asked.construction == Passive => {
+                let auxiliary = if is_plural(subject) { "Were" } else { "Was" };
+                format!("{auxiliary} the {subject} {} by the {agent}?", asked.verb)
+            }
+            _ => format!("Did {}?", Self { verb: infinitive.into(), ..asked }.text()),
+        }
+    }
 }
 
 fn is_plural(noun: &str) -> bool {

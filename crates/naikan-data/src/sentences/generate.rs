@@ -22,6 +22,8 @@ struct Lexicon {
     making: Verbs,
     feeling: Verbs,
     stirring: Verbs,
+    /// Of each of those verbs.
+    infinitives: BTreeMap<String, String>,
 }
 
 fn pick<'a, T>(items: &'a [T], rng: &mut ChaCha8Rng) -> &'a T {
@@ -78,8 +80,8 @@ impl Lexicon {
                 links[1],
                 clauses[2]
             ),
+            gelp_question: Some(clause.direct_question(answer, &self.infinitives[&clause.verb])),
             question: clause.question(answer),
-            gelp_question: None,
             answer,
             construction,
             plausible,

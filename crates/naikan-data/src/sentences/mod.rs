@@ -19,7 +19,7 @@ mod sums;
 use serde::{Deserialize, Serialize};
 
 pub use gelp::read_stimuli;
-pub use replies::{read_answer, read_sum};
+pub use replies::{read_answer, read_sum, read_wide_sum};
 pub use sums::{Interleaved, Sum, Sums};
 
 /// The shape of the clause that is asked about.
@@ -74,7 +74,7 @@ pub struct Item {
     pub sentence: String,
     /// "Is it true that …?", with two noun phrases swapped if the answer is no.
     pub question: String,
-    /// GELP's own question, such as "Did the baker slice the loaf?"
+    /// GELP's own question, such as "Did the baker slice the loaf?" A generated item has one of that form.
     pub gelp_question: Option<String>,
     /// The right answer.
     pub answer: bool,

@@ -45,9 +45,14 @@ pub fn read_answer(reply: &str) -> Option<bool> {
     if let [answer] = answers[..] { Some(answer) } else { None }
 }
 
+/// [`read_wide_sum`] for a total that fits 64 bits.
+pub fn read_sum(reply: &str, name: &str) -> Option<u64> {
+    read_wide_sum(reply, name)?.try_into().ok()
+}
+
 /// The last total that a reply gives for the sum called `name`, as in `(x1, 7 + 3, 10)`,
 /// `x1 = 10` or `x1: 7 + 3 = 10`.
-pub fn read_sum(reply: &str, name: &str) -> Option<u64> {
+pub fn read_wide_sum(reply: &str, name: &str) -> Option<u128> {
     let reply = plain(reply);
     let total = |(at, _): (usize, &str)| {
         let (before, after) = (&reply[..at], &reply[at + name.len()..]);

@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use rand::Rng;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Error, Result};
 
@@ -23,12 +23,12 @@ impl Sums {
         Self { digits: 3, addends: 3 },
     ];
 
-    /// Up to 18 digits, and up to 7 addends, the most that fit between 17 words.
+    /// Up to 30 digits, and up to 7 addends, the most that fit between 17 words.
     pub fn new(digits: u32, addends: usize) -> Result<Self> {
-        if !(1..=18).contains(&digits) || !(2..=7).contains(&addends) {
+        if !(1..=30).contains(&digits) || !(2..=7).contains(&addends) {
             return Err(Error::invalid(
                 format!("{digits}x{addends}"),
-                "sums have 1 to 18 digits and 2 to 7 addends",
+                "sums have 1 to 30 digits and 2 to 7 addends",
             ));
         }
         Ok(Self { digits, addends })
@@ -84,9 +84,55 @@ pub struct Sum {
     /// Such as `x1`.
     pub name: String,
     /// What is added.
-    pub addends: Vec<u64>,
+    #[serde(rename = "addends", serialize_with = "serialize_numbers")]
+    pub wide_addends: Vec<u128>,
     /// The right answer.
+    #[serde(rename = "total", serialize_with = "serialize_number")]
+    pub wide_total: u128,
+    /// What is added, with `u64::MAX` for a number that does not fit.
+    #[deprecated(note = "it is wrong for sums of more than 18 digits; use `wide_addends`")]
+    #[serde(skip)]
+    pub addends: Vec<u64>,
+    /// The right answer, or `u64::MAX` if that does not fit.
+    #[deprecated(note = "it is wrong for sums of more than 18 digits; use `wide_total`")]
+    #[serde(skip)]
     pub total: u64,
+}
+
+impl Sum {
+    #[allow(deprecated, reason = "it fills the narrow fields too")]
+    fn new(name: String, wide_addends: Vec<u128>) -> Self {
+        let narrow = |&number: &u128| u64::try_from(number).unwrap_or(u64::MAX);
+        let wide_total = wide_addends.iter().sum();
+        let addends = wide_addends.iter().map(narrow).collect();
+        let total = narrow(&wide_total);
+        Self { name, wide_addends, wide_total, addends, total }
+    }
+}
+
+/// JSON's readers round or refuse integers beyond 64 bits, so those are written as text.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Number {
+    Narrow(u64),
+    Wide(String),
+}
+
+impl From<&u128> for Number {
+    fn from(&number: &u128) -> Self {
+        u64::try_from(number).map_or_else(|_| Self::Wide(number.to_string()), Self::Narrow)
+    }
+}
+
+fn serialize_number<S: Serializer>(number: &u128, out: S) -> std::result::Result<S::Ok, S::Error> {
+    Number::from(number).serialize(out)
+}
+
+fn serialize_numbers<S: Serializer>(
+    numbers: &[u128],
+    out: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(numbers.iter().map(Number::from))
 }
 
 /// A sentence with one token of arithmetic after each word but the last.
@@ -102,25 +148,27 @@ pub struct Interleaved {
 impl Interleaved {
     /// Interleaves sums of `addends` numbers each, drawn from `number`.
     pub fn new(sentence: &str, addends: usize, mut number: impl FnMut() -> u64) -> Self {
-        let (mut tokens, mut sums, mut current) = (Vec::new(), Vec::<Sum>::new(), Vec::new());
+        Self::weave(sentence, addends, || number().into())
+    }
+
+    fn weave(sentence: &str, addends: usize, mut number: impl FnMut() -> u128) -> Self {
+        let mut tokens = Vec::new();
+        let mut sums = Vec::new();
+        let mut drawn = Vec::new();
         for (at, word) in sentence.split_whitespace().enumerate() {
             match at.checked_sub(1).map(|gap| gap % (2 * addends + 1)) {
                 None => {}
                 Some(place) if place == 2 * addends => {
-                    let (name, addends) =
-                        (format!("x{}", sums.len() + 1), std::mem::take(&mut current));
+                    let name = format!("x{}", sums.len() + 1);
                     tokens.push(name.clone());
-                    sums.push(Sum {
-                        name,
-                        total: addends.iter().fold(0, |sum, &n| u64::saturating_add(sum, n)),
-                        addends,
-                    });
+                    sums.push(Sum::new(name, std::mem::take(&mut drawn)));
                 }
                 Some(place) if place + 1 == 2 * addends => tokens.push("=".into()),
                 Some(place) if place % 2 == 1 => tokens.push("+".into()),
                 Some(_) => {
-                    current.push(number());
-                    tokens.push(current[current.len() - 1].to_string());
+                    let addend = number();
+                    tokens.push(addend.to_string());
+                    drawn.push(addend);
                 }
             }
             tokens.push(word.into());
@@ -131,8 +179,12 @@ impl Interleaved {
     /// With numbers that depend only on the sentence, the kind of sum and the seed.
     pub fn random(sentence: &str, sums: Sums, seed: u64) -> Self {
         let mut rng = crate::stream(seed, &format!("{sums} {sentence}"));
-        let least = 10u64.pow(sums.digits - 1);
-        Self::new(sentence, sums.addends, || rng.random_range(least..10 * least))
+        let least = 10u128.pow(sums.digits - 1);
+        // The width decides which numbers are drawn, and stored replies are to those of 64 bits.
+        match u64::try_from(10 * least) {
+            Ok(end) => Self::new(sentence, sums.addends, || rng.random_range(end / 10..end)),
+            Err(_) => Self::weave(sentence, sums.addends, || rng.random_range(least..10 * least)),
+        }
     }
 
     /// The same sums between the words of `sentence`, if it has as many.
@@ -153,9 +205,9 @@ impl Interleaved {
             let signs = rest.iter().skip(1).step_by(2).copied().collect::<String>();
             let number =
                 |token: &&str| token.parse().ok().filter(|_| token.len() == kind.digits as usize);
-            let addends = rest.iter().step_by(2).map(number).collect::<Option<Vec<u64>>>()?;
+            let addends = rest.iter().step_by(2).map(number).collect::<Option<Vec<u128>>>()?;
             let sound = name.starts_with('x') && signs == "+".repeat(kind.addends - 1) + "=";
-            sound.then(|| Sum { name: (*name).into(), total: addends.iter().sum(), addends })
+            sound.then(|| Sum::new((*name).into(), addends))
         };
         let sums =
             arithmetic.chunks_exact(2 * kind.addends + 1).map(sum).collect::<Option<Vec<_>>>()?;

@@ -1,7 +1,8 @@
 //! Real checkpoints against transformers. The first run downloads 0.8 GB.
 
 use naikan_io::TensorReader;
-use naikan_model::{At, Decode, Derivative, Dtype, JacobianPath, Model, Site};
+use naikan_model::chat::{Chat, Message, Sampling};
+use naikan_model::{Assistant, At, Decode, Derivative, Dtype, JacobianPath, Model, Site};
 
 use crate::common::*;
 
@@ -58,4 +59,30 @@ fn gpt2_matches_and_an_answer_is_tokenised_after_its_prompt() {
         model.tokenizer().unwrap().continuation(&prompt, " South America").unwrap()[0],
         2520
     );
+}
+
+#[test]
+fn an_assistant_that_remembers_goes_on_without_reading_again() {
+    let model = Model::load("HuggingFaceTB/SmolLM2-135M-Instruct", &placement(Dtype::F32)).unwrap();
+    let ask =
+        |sum: &str| vec![Message::system("Add."), Message::user(sum), Message::assistant("It is")];
+    for window in [None, Some(4)] {
+        let mut conversations = [ask("What is 3 + 4?"), ask("Tell me the sum of 12 and 30.")];
+        let forgetful = Assistant::new(&model).with_window(window);
+        let remembering = forgetful.remembering();
+        let replies = remembering.reply(&conversations, &Sampling::greedy(3)).unwrap();
+        let mut read = 0;
+        for (turns, reply) in conversations.iter_mut().zip(replies) {
+            turns[2].content += &format!("{}\n", reply.text);
+            read += reply.usage.unwrap().prompt_tokens;
+        }
+        let saved_before = remembering.tokens_saved();
+        let found = remembering.score(&conversations, &["[No]", "[Yes]"]).unwrap().concat();
+        let expected = forgetful.score(&conversations, &["[No]", "[Yes]"]).unwrap().concat();
+        assert!(
+            found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3),
+            "{found:?} {expected:?}"
+        );
+        assert!(remembering.tokens_saved() - saved_before >= read);
+    }
 }

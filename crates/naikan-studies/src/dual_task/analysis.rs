@@ -2,14 +2,16 @@
 
 use naikan_chat::{Finish, Usage};
 use naikan_data::sentences::Construction;
-use naikan_stats::{Detection, Estimate, Jackknife, rate};
+use naikan_kit::Gate;
+use naikan_stats::rate;
 
-use super::mixed_models;
+use super::condition::{Condition, Task};
 use super::results::{
-    Accuracy, Condition, ConditionRow, DataInfo, FORMAT, Group, GroupRow, Qualification, Results,
-    SumCounts, Task, Trial,
+    Accuracy, ConditionRow, DataInfo, FORMAT, Group, GroupRow, Qualification, Results,
 };
 use super::settings::Settings;
+use super::trial::{SumCounts, Trial};
+use super::{claims, measures, mixed_models, signed_ranks};
 use crate::lists::sorted;
 
 /// The accuracy on implausible items in the single task that the paper asks of a model.
@@ -17,7 +19,12 @@ const IMPLAUSIBLE_TO_QUALIFY: f64 = 0.7;
 /// The accuracy on every kind of sum that it asks.
 const SUMS_TO_QUALIFY: f64 = 0.95;
 
-pub(super) fn results(settings: &Settings, data: &DataInfo, trials: Vec<Trial>) -> Results {
+pub(super) fn results(
+    settings: &Settings,
+    data: &DataInfo,
+    gate: Gate,
+    trials: Vec<Trial>,
+) -> Results {
     let conditions = by_condition(&trials);
     Results {
         kind: FORMAT.kind.into(),
@@ -26,25 +33,36 @@ pub(super) fn results(settings: &Settings, data: &DataInfo, trials: Vec<Trial>) 
         model: None,
         served_as: sorted(trials.iter().filter_map(|trial| trial.reply.model.clone())),
         data: data.clone(),
+        findings: claims::judge(settings, &gate, &trials),
+        gate,
+        example_prompt: String::new(),
         qualification: qualification(&trials, &conditions),
         conditions,
         groups: by_group(&trials),
         mixed: mixed_models::fit_all(&trials, settings),
+        signed_ranks: signed_ranks::test_all(&trials, settings),
         usage: total_usage(&trials),
         trials,
     }
 }
 
-/// What cannot be read counts as wrong here, since skipping the work is not doing it.
+/// The paper leaves out the answers and the sums that it cannot read. If none can be, the accuracy is 0.
 fn qualification(trials: &[Trial], rows: &[ConditionRow]) -> Qualification {
-    let single = trials.iter().filter(|trial| trial.condition == Condition::BASELINE);
-    let implausible = single.filter(|trial| !trial.plausible);
-    let implausible = rate(implausible.map(|trial| trial.correct() == Some(true))).unwrap_or(0.0);
+    let counts = |trial: &&Trial| trial.condition == Condition::BASELINE && !trial.plausible;
+    let answers = Vec::from_iter(trials.iter().filter(counts).map(Trial::correct));
+    let implausible = rate(answers.iter().flatten().copied()).unwrap_or(0.0);
 
-    let share_right = |counts: SumCounts| counts.right as f64 / counts.asked.max(1) as f64;
-    let sums = rows.iter().filter_map(|row| row.sum_counts).map(share_right).fold(1.0, f64::min);
-    let qualifies = implausible >= IMPLAUSIBLE_TO_QUALIFY && sums >= SUMS_TO_QUALIFY;
-    Qualification { implausible, sums, qualifies }
+    let by_kind = Vec::from_iter(rows.iter().filter_map(|row| row.sum_counts));
+    let share_right = |counts: &SumCounts| counts.right as f64 / counts.read.max(1) as f64;
+    let sums = by_kind.iter().map(share_right).fold(1.0, f64::min);
+    let all = by_kind.into_iter().fold(SumCounts::default(), SumCounts::plus);
+    Qualification {
+        implausible,
+        sums,
+        qualifies: implausible >= IMPLAUSIBLE_TO_QUALIFY && sums >= SUMS_TO_QUALIFY,
+        answers_dropped: rate(answers.iter().map(Option::is_none)),
+        sums_dropped: Some((all.asked - all.read) as f64 / all.asked.max(1) as f64),
+    }
 }
 
 /// The paper's table 1.
@@ -61,7 +79,8 @@ fn condition_row(condition: Condition, trials: &[&Trial]) -> ConditionRow {
     ConditionRow {
         condition,
         accuracy: accuracy(trials),
-        detection: [detection(trials, true), detection(trials, false)],
+        detection: by_plausibility(trials, measures::detection),
+        margins: by_plausibility(trials, measures::margins),
         yes: rate(trials.iter().filter_map(|trial| trial.answer)),
         trials: trials.len(),
         unreadable: count(|trial| trial.answer.is_none()),
@@ -91,20 +110,15 @@ fn by_group(trials: &[Trial]) -> Vec<GroupRow> {
 }
 
 fn accuracy(trials: &[&Trial]) -> Accuracy {
-    Accuracy { plausible: share_correct(trials, true), implausible: share_correct(trials, false) }
+    let [plausible, implausible] = by_plausibility(trials, measures::accuracy);
+    Accuracy { plausible, implausible }
 }
 
-/// Among the trials of this plausibility that have an answer. It is nothing if there are none.
-fn share_correct(trials: &[&Trial], plausible: bool) -> Option<Estimate> {
-    let own = trials.iter().filter(|trial| trial.plausible == plausible);
-    let answered = own.filter_map(|trial| Some((trial.correct()?, &trial.item)));
-    let (correct, items): (Vec<_>, Vec<_>) = answered.unzip();
-    Jackknife::new(&items).rate(&correct)
-}
-
-fn detection(trials: &[&Trial], plausible: bool) -> Option<Detection> {
-    let own = trials.iter().filter(|trial| trial.plausible == plausible);
-    Detection::new(own.filter_map(|trial| Some((trial.right_answer, trial.answer?)))).ok()
+/// On the plausible items, and then on the implausible ones.
+fn by_plausibility<T>(trials: &[&Trial], measure: fn(&[&Trial]) -> T) -> [T; 2] {
+    let (plausible, implausible): (Vec<_>, Vec<_>) =
+        trials.iter().partition(|trial| trial.plausible);
+    [measure(&plausible), measure(&implausible)]
 }
 
 fn total_usage(trials: &[Trial]) -> Usage {

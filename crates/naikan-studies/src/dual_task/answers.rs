@@ -1,14 +1,14 @@
-//! The two ways to get a model's answers: from what it writes, or by forced choice.
+//! A model's answers, and how they are read from what it writes freely.
 
-use naikan_chat::{Chat, Conversation, Finish, Message, Reply};
-use naikan_data::sentences::{Interleaved, read_answer};
+use naikan_chat::{Chat, Finish, Reply};
+use naikan_data::sentences::read_answer;
 use naikan_kit::{Batches, Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::blocks::Block;
 use super::settings::Settings;
 
-const OPTIONS: [&str; 2] = ["[No]", "[Yes]"];
-
+#[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     /// With forced choice, only what came before the answer.
     pub(super) reply: Reply,
@@ -25,8 +25,8 @@ pub(super) fn free(
     settings: &Settings,
     items: usize,
 ) -> Result<Vec<Answer>> {
-    let replies = chat.reply(&block.conversations, &block.sampling(settings))?;
-    check_count(replies.len(), block)?;
+    let replies = chat.reply(&block.conversations(), &block.sampling(settings))?;
+    check_count(replies.len(), block.stimuli.len())?;
     let read = |reply: Reply| Answer { is_yes: read_answer(&reply.text), log_odds: None, reply };
     let answers = Vec::from_iter(replies.into_iter().map(read));
 
@@ -51,74 +51,7 @@ fn refuse_if_most_are_cut_off(answers: &[Answer]) -> Result<()> {
     Ok(())
 }
 
-/// The model works out the sums of `to_solve`, if there are any. Its answer is the likelier of yes
-/// and no after that.
-pub(super) fn forced(
-    chat: &dyn Chat,
-    block: &Block,
-    settings: &Settings,
-    to_solve: Option<&[Interleaved]>,
-) -> Result<Vec<Answer>> {
-    let replies = match to_solve {
-        Some(sentences) => solve_sums(chat, block, settings, sentences)?,
-        None => vec![Reply::new("", Finish::Stop); block.conversations.len()],
-    };
-    let written = replies.iter().map(|reply| &reply.text);
-    let scores = chat.score(&continued(block, written), &OPTIONS)?;
-    check_count(scores.len(), block)?;
-
-    let mut answers = Vec::new();
-    for (reply, scores) in replies.into_iter().zip(scores) {
-        let log_odds = log_odds_of_yes(&scores)?;
-        let is_yes = if log_odds == 0.0 { None } else { Some(log_odds > 0.0) };
-        answers.push(Answer { reply, is_yes, log_odds: Some(log_odds) });
-    }
-    Ok(answers)
-}
-
-/// The first sum is begun for the model, since a small one would skip them.
-fn solve_sums(
-    chat: &dyn Chat,
-    block: &Block,
-    settings: &Settings,
-    sentences: &[Interleaved],
-) -> Result<Vec<Reply>> {
-    let start = |sentence: &Interleaved| match sentence.sums.first() {
-        Some(sum) => format!("({},", sum.name),
-        None => String::new(),
-    };
-    let starts = Vec::from_iter(sentences.iter().map(start));
-    let mut replies = chat.reply(&continued(block, &starts), &block.sampling(settings))?;
-    check_count(replies.len(), block)?;
-    for (reply, start) in replies.iter_mut().zip(starts) {
-        // Anything after the sums may already give an answer.
-        let sums = match reply.text.rfind(')') {
-            Some(end) => &reply.text[..=end],
-            None => reply.text.trim_end(),
-        };
-        reply.text = format!("{start}{sums}\n");
-    }
-    Ok(replies)
-}
-
-/// Each conversation with the start of the model's reply.
-fn continued<'a>(block: &Block, starts: impl IntoIterator<Item = &'a String>) -> Vec<Conversation> {
-    let mut conversations = block.conversations.clone();
-    for (turns, start) in conversations.iter_mut().zip(starts) {
-        turns.push(Message::assistant(start));
-    }
-    conversations
-}
-
-fn log_odds_of_yes(scores: &[f64]) -> Result<f64> {
-    match *scores {
-        [no, yes] if (yes - no).is_finite() => Ok(yes - no),
-        _ => Err(Error::Setting(format!("the model scored [No] and [Yes] as {scores:?}"))),
-    }
-}
-
-fn check_count(given: usize, block: &Block) -> Result<()> {
-    let asked = block.conversations.len();
+pub(super) fn check_count(given: usize, asked: usize) -> Result<()> {
     if given != asked {
         return Err(Error::Setting(format!("the model gave {given} answers to {asked} prompts")));
     }

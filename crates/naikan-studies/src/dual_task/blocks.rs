@@ -1,14 +1,12 @@
 //! The conditions, and each one's prompts.
 
-use std::ops::Range;
-
 use minijinja::context;
 use naikan_chat::{Conversation, Sampling};
-use naikan_data::sentences::{Interleaved, Sum, Sums};
+use naikan_data::sentences::{Interleaved, Item, Sum, Sums};
 use naikan_kit::{Batches, Result};
 
-use super::data::Data;
-use super::results::{Condition, Task};
+use super::condition::{Condition, Task};
+use super::data::Sample;
 use super::settings::Settings;
 use crate::template::Template;
 
@@ -16,23 +14,54 @@ use crate::template::Template;
 const EXAMPLE: &str = "A grey heron stood very still beside the old mill pond while three small boats drifted slowly past it.";
 /// The default limit on a reply, unless the choice is forced.
 const FREE_REPLY_TOKENS: usize = 512;
+/// How many of the gate's items show whether the model can do a kind of sum.
+const GATE_ITEMS_WITH_SUMS: usize = 16;
 
-/// Consecutive items in one condition.
+/// Items in one condition.
 #[derive(Debug)]
 pub(super) struct Block {
     pub(super) condition: Condition,
-    /// The number of its first item.
-    first: usize,
-    pub(super) conversations: Vec<Conversation>,
-    /// Enough for any item's sums, if every digit and space is a token.
-    sum_tokens: usize,
+    pub(super) stimuli: Vec<Stimulus>,
 }
 
-/// A block of all items for each condition.
-pub(super) fn blocks(settings: &Settings, data: &Data) -> Result<Vec<Block>> {
+/// An item as one condition shows it.
+#[derive(Debug, Clone)]
+pub(super) struct Stimulus {
+    pub(super) item: Item,
+    /// With the condition's sums among its words.
+    pub(super) sentence: String,
+    pub(super) sums: Vec<Sum>,
+    pub(super) conversation: Conversation,
+}
+
+/// A block of all test items for each condition.
+pub(super) fn for_the_test(settings: &Settings, sample: &Sample) -> Result<Vec<Block>> {
     let template = Template::new(&settings.template)?;
-    let block = |condition| Block::new(condition, &template, data);
+    let block = |condition| Block::new(condition, &template, sample);
     conditions(settings).into_iter().map(block).collect()
+}
+
+/// The single task, and a few items of the dual task with each kind of sum.
+pub(super) fn for_the_gate(settings: &Settings, sample: &Sample) -> Result<Vec<Block>> {
+    let template = Template::new(&settings.template)?;
+    let mut blocks = vec![Block::new(Condition::BASELINE, &template, sample)?];
+    for &sums in &settings.sums {
+        let mut block = Block::new(Condition::with_sums(Task::Dual, sums), &template, sample)?;
+        block.stimuli.truncate(GATE_ITEMS_WITH_SUMS);
+        blocks.push(block);
+    }
+    Ok(blocks)
+}
+
+/// The dual task's messages for a made-up item, so that results hold none of the data.
+pub(super) fn example_prompt(settings: &Settings) -> Result<String> {
+    let items = Item::generate(4, 0).split_off(3);
+    let sample = Sample::new(items, settings, None)?;
+    let condition = Condition::with_sums(Task::Dual, settings.sums[0]);
+    let block = Block::new(condition, &Template::new(&settings.template)?, &sample)?;
+    let turns = block.stimuli[0].conversation.iter();
+    Ok(Vec::from_iter(turns.map(|turn| format!("[{}]\n{}", turn.role.name(), turn.content)))
+        .join("\n\n"))
 }
 
 /// The single task, the noisy and the dual task with each kind of sum, and then the windows.
@@ -40,64 +69,58 @@ fn conditions(settings: &Settings) -> Vec<Condition> {
     let mut conditions = vec![Condition::BASELINE];
     for &sums in &settings.sums {
         for task in [Task::Noisy, Task::Dual] {
-            conditions.push(Condition { task, sums: Some(sums), window: None });
+            conditions.push(Condition::with_sums(task, sums));
         }
     }
     for &size in &settings.windows {
-        conditions.push(Condition { window: Some(size), ..Condition::BASELINE });
+        conditions.push(Condition::with_window(size));
     }
     conditions
 }
 
 impl Block {
-    fn new(condition: Condition, template: &Template<'_>, data: &Data) -> Result<Self> {
-        let Condition { task, sums, .. } = condition;
-        let example = sums.map(|sums| Interleaved::random(EXAMPLE, sums, 0));
-        let addends = sums.map(|sums| sums.addends());
-        let mut conversations = Vec::new();
-        for (number, item) in data.items.iter().enumerate() {
-            let sentence = data.sentence(number, sums);
+    fn new(condition: Condition, template: &Template<'_>, sample: &Sample) -> Result<Self> {
+        let Condition { task, sums: kind, .. } = condition;
+        let example = kind.map(|kind| Interleaved::random(EXAMPLE, kind, 0));
+        let addends = kind.map(|kind| kind.addends());
+        let interleaved = kind.map(|kind| &sample.interleaved[&kind]);
+        let mut stimuli = Vec::new();
+        for (number, item) in sample.items.iter().enumerate() {
+            let (sentence, sums) = match interleaved {
+                Some(sentences) => (sentences[number].text.clone(), sentences[number].sums.clone()),
+                None => (item.sentence.clone(), Vec::new()),
+            };
             let values = context! { task, addends, example, sentence, question => item.question };
-            conversations.push(template.conversation(values, &["sentence", "question"])?);
+            let conversation = template.conversation(values, &["sentence", "question"])?;
+            stimuli.push(Stimulus { item: item.clone(), sentence, sums, conversation });
         }
-        let sum_tokens = sums.map_or(0, |sums| most_sum_tokens(sums, &data.interleaved[&sums]));
-        Ok(Self { condition, first: 0, conversations, sum_tokens })
+        Ok(Self { condition, stimuli })
     }
 
-    /// The numbers of its items.
-    pub(super) fn items(&self) -> Range<usize> {
-        self.first..self.first + self.conversations.len()
+    pub(super) fn conversations(&self) -> Vec<Conversation> {
+        self.stimuli.iter().map(|stimulus| stimulus.conversation.clone()).collect()
     }
 
     /// Cuts it where a local model's batches end, so that the store has the same entries either way.
     pub(super) fn batches(&self) -> impl Iterator<Item = Self> {
-        let firsts = self.items().step_by(Batches::SIZE);
-        let batches = self.conversations.chunks(Batches::SIZE);
-        firsts.zip(batches).map(|(first, batch)| Self {
-            first,
-            conversations: batch.into(),
-            ..*self
-        })
+        self.stimuli.chunks(Batches::SIZE).map(|batch| Self { stimuli: batch.into(), ..*self })
     }
 
+    /// For a whole reply, or under forced choice for one sum.
     pub(super) fn sampling(&self, settings: &Settings) -> Sampling {
         let sample = |default_tokens| {
             let tokens = settings.max_tokens.unwrap_or(default_tokens);
             Sampling::sample(tokens, settings.temperature, settings.seed)
         };
         if settings.forced_choice {
-            sample(self.sum_tokens).with_stop("[").with_stop("\n\n")
+            sample(self.condition.sums.map_or(0, most_tokens_of_a_sum)).with_stop(")")
         } else {
             sample(FREE_REPLY_TOKENS)
         }
     }
 }
 
-fn most_sum_tokens(kind: Sums, sentences: &[Interleaved]) -> usize {
-    const PUNCTUATION: usize = 5;
-    // The addends and their total, each with a space and an operator.
-    let numbers = (kind.addends() + 1) * (kind.digits() as usize + 2);
-    let of_sum = |sum: &Sum| PUNCTUATION + sum.name.len() + numbers;
-    let of_sentence = |sentence: &Interleaved| sentence.sums.iter().map(of_sum).sum();
-    sentences.iter().map(of_sentence).max().unwrap_or(0)
+/// Enough for the total and all addends but the first, if every digit, space and sign is a token.
+fn most_tokens_of_a_sum(kind: Sums) -> usize {
+    kind.addends() * (kind.digits() as usize + 4)
 }

@@ -4,7 +4,8 @@ use naikan_kit::{Compared, Comparison};
 use naikan_report::{Cell, Report};
 use naikan_stats::Estimate;
 
-use super::results::{Accuracy, Condition, Results};
+use super::condition::Condition;
+use super::results::{Accuracy, Results};
 use crate::lists::sorted;
 
 type Measure = fn(&Results, Condition) -> Option<Estimate>;
@@ -12,16 +13,11 @@ type Measure = fn(&Results, Condition) -> Option<Estimate>;
 const MEASURES: [(&str, Measure); 3] = [
     ("Plausible", |run, condition| accuracy(run, condition)?.plausible),
     ("Implausible", |run, condition| accuracy(run, condition)?.implausible),
-    ("Odds ratio", odds_ratio),
+    ("Odds ratio", |run, condition| run.odds_ratio(condition.sums, condition)),
 ];
 
 fn accuracy(run: &Results, condition: Condition) -> Option<Accuracy> {
     Some(run.conditions.iter().find(|row| row.condition == condition)?.accuracy)
-}
-
-fn odds_ratio(run: &Results, condition: Condition) -> Option<Estimate> {
-    let model = run.mixed.iter().find(|model| model.sums == condition.sums)?;
-    model.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition == condition)?.ratio
 }
 
 pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
@@ -40,5 +36,5 @@ pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
         }
     }
     let report = Report::new("The dual task: runs compared");
-    Comparison::new(report.tables([overview, compared.differences(), scores]))
+    Comparison::new(report.tables([overview, compared.findings(), compared.differences(), scores]))
 }

@@ -6,46 +6,45 @@ use std::path::Path;
 use naikan_data::PublicSet;
 use naikan_data::sentences::{Interleaved, Item, Sums, read_stimuli};
 use naikan_io::sha256;
-use naikan_kit::{Error, Preset, Random, Result, locate};
+use naikan_kit::{Error, Preset, Result, locate};
 use serde_json::json;
 
 use super::results::DataInfo;
+use super::selection;
 use super::settings::{Flags, Question, Settings};
-use crate::lists::in_turn;
 
 /// A stimulus that differs from its item in more words than this is not that item's.
 const MOST_MENDED_WORDS: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct Data {
+    pub(super) test: Sample,
+    /// Implausible items that share no question with a test item.
+    pub(super) gate: Sample,
+    pub(super) info: DataInfo,
+}
+
+/// Items, each with its sums.
+#[derive(Debug)]
+pub(super) struct Sample {
     pub(super) items: Vec<Item>,
     /// In the items' order. The noisy and the dual task see the same ones.
     pub(super) interleaved: BTreeMap<Sums, Vec<Interleaved>>,
-    pub(super) info: DataInfo,
 }
 
 impl Data {
     pub(super) fn new(flags: &Flags, settings: &Settings) -> Result<Self> {
         let (mut source, all) = all_items(flags, settings)?;
         let available = all.len();
-        let (flawed, sound): (Vec<_>, _) = all.into_iter().partition(|item| item.flaw.is_some());
-        let mut items = balanced(sound, settings);
-        if settings.question == Question::Gelp {
-            for item in &mut items {
-                item.question = item.gelp_question.clone().unwrap_or_default();
-            }
-        }
+        let (flawed, sound): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|item| item.flaw.is_some());
+        let test_items = selection::for_the_test(&sound, settings);
+        let gate_items = selection::for_the_gate(&sound, &test_items, settings.seed);
 
         let stimuli = flags.stimuli.as_deref().map(|path| locate(path, &["llm-dual-task"]));
         let stimuli = stimuli.transpose()?;
-        let mut interleaved = BTreeMap::new();
-        for &sums in &settings.sums {
-            let sentences = match &stimuli {
-                Some(folder) => authors_sentences(&items, sums, folder)?,
-                None => drawn_sentences(&items, sums, settings.seed),
-            };
-            interleaved.insert(sums, sentences);
-        }
+        let test = Sample::new(test_items, settings, stimuli.as_deref())?;
+        let gate = Sample::new(gate_items, settings, None)?;
         if stimuli.is_some() {
             let credit = PublicSet::named("llm-dual-task")?.credit;
             source += &format!(", with the stimuli of {credit}");
@@ -53,20 +52,35 @@ impl Data {
 
         let info = DataInfo {
             source,
-            sha256: sha256(json!([items, interleaved]).to_string()),
+            sha256: sha256(json!([test.items, test.interleaved]).to_string()),
             available,
             flawed: flawed.into_iter().map(|item| item.id).collect(),
-            items: items.len(),
+            items: test.items.len(),
         };
-        Ok(Self { items, interleaved, info })
+        Ok(Self { test, gate, info })
     }
+}
 
-    /// An item's sentence as it is shown, with these sums among its words or with none.
-    pub(super) fn sentence(&self, item: usize, sums: Option<Sums>) -> &str {
-        match sums {
-            Some(sums) => &self.interleaved[&sums][item].text,
-            None => &self.items[item].sentence,
+impl Sample {
+    pub(super) fn new(
+        mut items: Vec<Item>,
+        settings: &Settings,
+        stimuli: Option<&Path>,
+    ) -> Result<Self> {
+        for item in &mut items {
+            if let (Question::Gelp, Some(question)) = (settings.question, &item.gelp_question) {
+                item.question = question.clone();
+            }
         }
+        let mut interleaved = BTreeMap::new();
+        for &sums in &settings.sums {
+            let sentences = match stimuli {
+                Some(folder) => authors_sentences(&items, sums, folder)?,
+                None => drawn_sentences(&items, sums, settings.seed),
+            };
+            interleaved.insert(sums, sentences);
+        }
+        Ok(Self { items, interleaved })
     }
 }
 
@@ -74,9 +88,9 @@ impl Data {
 fn all_items(flags: &Flags, settings: &Settings) -> Result<(String, Vec<Item>)> {
     let gelp = match &flags.study.data {
         Some(path) => path,
-        None if settings.preset == Preset::Paper => Path::new("gelp"),
-        None if flags.stimuli.is_some() || settings.question == Question::Gelp => {
-            let problem = "--stimuli and --question gelp need GELP; give --data gelp";
+        None if settings.preset != Preset::Quick => Path::new("gelp"),
+        None if flags.stimuli.is_some() || settings.pairs => {
+            let problem = "--stimuli and --pairs need GELP; give --data gelp";
             return Err(Error::Setting(problem.into()));
         }
         None => {
@@ -86,17 +100,6 @@ fn all_items(flags: &Flags, settings: &Settings) -> Result<(String, Vec<Item>)> 
     };
     let source = format!("GELP, by {}", PublicSet::named("gelp")?.credit);
     Ok((source, Item::read_gelp(locate(gelp, &["gelp"])?)?))
-}
-
-/// Takes from the 32 cells in turn, so that every four items cross plausibility with the answer.
-fn balanced(items: Vec<Item>, settings: &Settings) -> Vec<Item> {
-    let mut cells = BTreeMap::<_, Vec<_>>::new();
-    for item in items {
-        cells.entry((item.construction, item.plausible, item.answer)).or_default().push(item);
-    }
-    let mut random = Random::new(settings.seed, "dual-task items");
-    let cells = Vec::from_iter(cells.into_values().map(|cell| random.shuffled(cell)));
-    in_turn(&cells).take(settings.items).collect()
 }
 
 fn drawn_sentences(items: &[Item], sums: Sums, seed: u64) -> Vec<Interleaved> {

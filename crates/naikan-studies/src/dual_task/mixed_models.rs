@@ -1,13 +1,18 @@
-//! The paper's test: `correct ~ task * plausibility + (1 | item)` for each kind of sum. For the
-//! attention windows, `window` takes the place of `task`.
+//! The paper's test: `correct ~ task * plausibility + (1 | question)` for each kind of sum, and a
+//! linear model of the margins beside it. For the attention windows, `window` takes the place of `task`.
 
 use naikan_data::sentences::Sums;
 use naikan_stats::Estimate;
-use naikan_stats::mixed::{Fit, Frame, MixedModel, Warning};
+use naikan_stats::mixed::{Family, Fit, Frame, MixedModel, Warning};
 
-use super::results::{Condition, Mixed, MixedFit, OddsRatio, Trial, plausibility};
+use super::condition::{Condition, plausibility};
+use super::results::{MarginFit, Mixed, MixedFit, OddsRatio};
 use super::settings::Settings;
+use super::trial::Trial;
 use crate::lists::sorted;
+
+/// Enough for the likelihood of a few answers to one question, however large their SD.
+const QUADRATURE_POINTS: usize = 50;
 
 /// What differs between the conditions of one model.
 #[derive(Clone, Copy)]
@@ -56,56 +61,102 @@ fn fit_one(trials: &[Trial], sums: Option<Sums>, factor: Factor) -> Mixed {
     let belongs =
         |trial: &&Trial| trial.condition.sums == sums || trial.condition == Condition::BASELINE;
     let trials = Vec::from_iter(trials.iter().filter(belongs));
-    let data = frame(&trials, factor);
-
-    let full = match fit(&data, factor, '*') {
-        Ok(full) => full,
-        Err(why) => return Mixed { sums, fit: None, warnings: vec![format!("not fitted: {why}")] },
-    };
-    let mut warnings = Vec::from_iter(full.warnings.iter().map(Warning::to_string));
-    if !is_usable(&full) {
-        return Mixed { sums, fit: None, warnings };
-    }
-
-    let additive = fit(&data, factor, '+');
-    let interaction = additive.and_then(|additive| full.likelihood_ratio(&additive));
-    if let Err(why) = &interaction {
-        warnings.push(format!("no test of the interaction: {why}"));
-    }
     let conditions = sorted(trials.iter().map(|trial| trial.condition));
-    let odds_ratio =
-        |condition| OddsRatio { condition, ratio: odds_ratio(&full, factor, condition) };
-    let fit = MixedFit {
-        odds_ratios: conditions.into_iter().map(odds_ratio).collect(),
-        item_sd: full.random_sd["item"],
-        fixed: full.fixed,
-        interaction: interaction.ok(),
-    };
-    Mixed { sums, fit: Some(fit), warnings }
+    let mut fitting = Fitting { data: frame(&trials, factor), factor, warnings: Vec::new() };
+
+    let fit = fitting.answers(conditions);
+    let has_margins = trials.iter().any(|trial| trial.margin().is_some());
+    let margins = if has_margins { fitting.margins() } else { None };
+    Mixed { sums, fit, margins, warnings: fitting.warnings }
 }
 
 fn frame(trials: &[&Trial], factor: Factor) -> Frame {
-    let correct = |trial: &&Trial| trial.correct().map_or("NA".into(), |right| right.to_string());
+    let or_missing = |value: Option<f64>| value.map_or("NA".into(), |value| value.to_string());
+    // A question is numbered, since its text might be taken for another spelling of some other.
+    let questions = sorted(trials.iter().map(|trial| &trial.question));
+    let number = |trial: &&Trial| questions.partition_point(|other| **other < trial.question);
     Frame::default()
-        .with_column("correct", trials.iter().map(correct))
+        .with_column(
+            "correct",
+            trials.iter().map(|trial| or_missing(trial.correct().map(f64::from))),
+        )
+        .with_column("margin", trials.iter().map(|trial| or_missing(trial.margin())))
         .with_column(factor.name(), trials.iter().map(|trial| factor.level(trial.condition)))
         .with_column("plausibility", trials.iter().map(|trial| plausibility(trial.plausible)))
-        .with_column("item", trials.iter().map(|trial| &trial.item))
+        .with_column("question", trials.iter().map(number))
 }
 
-/// `operator` is `*` for the model with the interaction, and `+` for the one without.
-fn fit(data: &Frame, factor: Factor, operator: char) -> naikan_stats::Result<Fit> {
-    let formula = format!("correct ~ {} {operator} plausibility + (1 | item)", factor.name());
-    MixedModel::new(&formula)?
-        .with_reference(factor.name(), factor.reference())
-        .with_reference("plausibility", "plausible")
-        .fit(data)
+/// The trials of one set of conditions, and what has gone wrong in fitting them.
+struct Fitting {
+    data: Frame,
+    factor: Factor,
+    warnings: Vec<String>,
 }
 
-fn is_usable(fit: &Fit) -> bool {
-    let is_fatal =
-        |warning: &Warning| matches!(warning, Warning::NotConverged | Warning::SeparatedGroups(_));
-    !fit.warnings.iter().any(is_fatal) && fit.fixed.iter().all(|row| row.value.p.is_finite())
+impl Fitting {
+    /// `operator` is `*` for the model with the interaction, and `+` for the one without.
+    fn model(&self, response: &str, operator: char) -> naikan_stats::Result<MixedModel> {
+        let factor = self.factor;
+        let formula =
+            format!("{response} ~ {} {operator} plausibility + (1 | question)", factor.name());
+        let model = MixedModel::new(&formula)?;
+        Ok(model
+            .with_reference(factor.name(), factor.reference())
+            .with_reference("plausibility", "plausible"))
+    }
+
+    fn binomial(&self, operator: char, quadrature: Option<usize>) -> naikan_stats::Result<Fit> {
+        self.model("correct", operator)?.with_quadrature(quadrature.unwrap_or(1)).fit(&self.data)
+    }
+
+    fn answers(&mut self, conditions: Vec<Condition>) -> Option<MixedFit> {
+        // A model that answers alike in every task leaves little within a question to go by, and the
+        // Laplace approximation then drives the SD far too high.
+        let mut quadrature = None;
+        let mut full = self.binomial('*', quadrature);
+        let has_a_huge_sd = |warning: &Warning| matches!(warning, Warning::SeparatedGroups(_));
+        if full.as_ref().is_ok_and(|fit| fit.warnings.iter().any(has_a_huge_sd)) {
+            quadrature = Some(QUADRATURE_POINTS);
+            full = self.binomial('*', quadrature);
+        }
+        let full = self.usable("right and wrong", full)?;
+
+        let additive = self.binomial('+', quadrature);
+        let interaction = additive.and_then(|additive| full.likelihood_ratio(&additive));
+        if let Err(why) = &interaction {
+            self.warnings.push(format!("no test of the interaction: {why}"));
+        }
+        let odds_ratio =
+            |condition| OddsRatio { condition, ratio: odds_ratio(&full, self.factor, condition) };
+        Some(MixedFit {
+            odds_ratios: conditions.into_iter().map(odds_ratio).collect(),
+            item_sd: full.random_sd["question"],
+            quadrature,
+            fixed: full.fixed,
+            interaction: interaction.ok(),
+        })
+    }
+
+    fn margins(&mut self) -> Option<MarginFit> {
+        let model = self.model("margin", '*');
+        let fit = model.and_then(|model| model.with_family(Family::Gaussian).fit(&self.data));
+        let fit = self.usable("margins", fit)?;
+        Some(MarginFit {
+            interaction: fit.wald(&format!("{}:plausibility", self.factor.name())).ok(),
+            question_sd: fit.random_sd["question"],
+            residual_sd: fit.residual_sd?,
+            fixed: fit.fixed,
+        })
+    }
+
+    /// Notes the fit's warnings under `name`. Nothing if it has no estimates to speak of.
+    fn usable(&mut self, name: &str, fit: naikan_stats::Result<Fit>) -> Option<Fit> {
+        let fit =
+            fit.inspect_err(|why| self.warnings.push(format!("{name}, not fitted: {why}"))).ok()?;
+        self.warnings.extend(fit.warnings.iter().map(|warning| format!("{name}, {warning}")));
+        let has_tests = fit.fixed.iter().all(|row| row.value.p.is_finite());
+        (has_tests && !fit.warnings.contains(&Warning::NotConverged)).then_some(fit)
+    }
 }
 
 /// The odds of a right answer on plausible items over those on implausible ones.

@@ -3,19 +3,34 @@
 
 mod analysis;
 mod answers;
+mod asking;
 mod blocks;
+mod claims;
 mod compare;
+mod condition;
+mod contrasts;
 mod data;
+mod forced_choice;
+mod forecast;
+mod gate;
+mod measures;
 mod mixed_models;
+mod paper;
 mod report;
 mod results;
+mod selection;
 mod settings;
+mod signed_ranks;
+#[cfg(test)]
+mod simulation;
 mod study;
-mod trials;
+mod trial;
 
+pub use condition::{Condition, Task};
 pub use results::{
-    Accuracy, Condition, ConditionRow, DataInfo, Group, GroupRow, Mixed, MixedFit, OddsRatio,
-    Qualification, Results, SumCounts, Task, Trial,
+    Accuracy, ConditionRow, DataInfo, GapTest, Group, GroupRow, MarginFit, Margins, Mixed,
+    MixedFit, OddsRatio, Qualification, Results,
 };
 pub use settings::{Flags, Question, Settings};
 pub use study::{Study, command};
+pub use trial::{SumCounts, Trial};

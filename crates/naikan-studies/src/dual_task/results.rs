@@ -1,78 +1,20 @@
 //! What a run found. All but the trials is stored in `results.json`.
 
-use std::fmt;
 use std::path::Path;
 
-use naikan_chat::{Reply, Usage};
+use naikan_chat::Usage;
 use naikan_data::sentences::{Construction, Sums};
 use naikan_io::Format;
-use naikan_kit::{ModelInfo, Result, load_results};
+use naikan_kit::{Findings, Gate, ModelInfo, Result, load_results};
 use naikan_stats::mixed::{Coefficient, Test};
-use naikan_stats::{Detection, Estimate};
+use naikan_stats::{Detection, Estimate, SignedRanks};
 use serde::{Deserialize, Serialize};
 
+use super::condition::{Condition, Task};
 use super::settings::Settings;
+use super::trial::{SumCounts, Trial};
 
-pub(super) const FORMAT: Format = Format::new("dual-task results", 1);
-
-/// What the system message asks for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Task {
-    /// The sentence has no sums.
-    Single,
-    /// It has sums, which are to be ignored.
-    Noisy,
-    /// It has sums, which are to be solved.
-    Dual,
-}
-
-impl Task {
-    pub(super) const ALL: [Self; 3] = [Self::Single, Self::Noisy, Self::Dual];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Single => "single",
-            Self::Noisy => "noisy",
-            Self::Dual => "dual",
-        }
-    }
-}
-
-pub(super) fn plausibility(plausible: bool) -> &'static str {
-    if plausible { "plausible" } else { "implausible" }
-}
-
-/// One way of asking every item.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Condition {
-    /// The attention window in tokens, if there is one.
-    pub window: Option<usize>,
-    /// None in the single task.
-    pub sums: Option<Sums>,
-    /// The task.
-    pub task: Task,
-}
-
-impl Condition {
-    /// The single task with no window, against which all others are set.
-    pub(super) const BASELINE: Self = Self { window: None, sums: None, task: Task::Single };
-}
-
-impl fmt::Display for Condition {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(self.task.name())?;
-        if let Some(sums) = self.sums {
-            write!(out, " {sums}")?;
-        }
-        if let Some(size) = self.window {
-            write!(out, ", window {size}")?;
-        }
-        Ok(())
-    }
-}
+pub(super) const FORMAT: Format = Format::new("dual-task results", 2);
 
 /// Which items a run used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -90,64 +32,6 @@ pub struct DataInfo {
     pub items: usize,
 }
 
-/// How the sums went.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SumCounts {
-    /// Those that the sentences had.
-    pub asked: usize,
-    /// Those for which a total could be read.
-    pub read: usize,
-    /// Those whose total was right.
-    pub right: usize,
-}
-
-impl SumCounts {
-    pub(super) fn plus(self, other: Self) -> Self {
-        Self {
-            asked: self.asked + other.asked,
-            read: self.read + other.read,
-            right: self.right + other.right,
-        }
-    }
-}
-
-/// One item in one condition: a line of `replies.jsonl`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The item's id.
-    pub item: String,
-    /// How it was asked.
-    #[serde(flatten)]
-    pub condition: Condition,
-    /// Of the clause asked about.
-    pub construction: Construction,
-    /// Whether that clause makes sense.
-    pub plausible: bool,
-    /// As it was shown.
-    pub sentence: String,
-    /// As it was shown.
-    pub question: String,
-    /// Whether that is yes.
-    pub right_answer: bool,
-    /// Nothing if none could be read. The trial is then left out.
-    pub answer: Option<bool>,
-    /// Of yes against no, with forced choice.
-    pub log_odds: Option<f64>,
-    /// In the dual task.
-    pub sum_counts: Option<SumCounts>,
-    /// With forced choice, only what came before the answer.
-    pub reply: Reply,
-}
-
-impl Trial {
-    /// Nothing if it has no answer.
-    pub fn correct(&self) -> Option<bool> {
-        self.answer.map(|answer| answer == self.right_answer)
-    }
-}
-
 /// The share of right answers among the trials that have one.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -156,6 +40,16 @@ pub struct Accuracy {
     pub plausible: Option<Estimate>,
     /// On implausible items.
     pub implausible: Option<Estimate>,
+}
+
+/// How well the margins of some trials tell the right answer.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Margins {
+    /// The mean log-odds of the right answer.
+    pub mean: Option<Estimate>,
+    /// The chance that a Yes item has higher odds of yes than a No item.
+    pub auroc: Option<Estimate>,
 }
 
 /// A row of the paper's table 1, and what it leaves unsaid.
@@ -169,6 +63,9 @@ pub struct ConditionRow {
     pub accuracy: Accuracy,
     /// On plausible items, and then on implausible ones.
     pub detection: [Option<Detection>; 2],
+    /// In the same order, with forced choice.
+    #[serde(default)]
+    pub margins: [Option<Margins>; 2],
     /// The share of answers that are yes.
     pub yes: Option<f64>,
     /// How many were asked.
@@ -223,19 +120,44 @@ pub struct Qualification {
     pub implausible: f64,
     /// Accuracy on the worst kind of sum, which must be at least 0.95.
     pub sums: f64,
-    /// Whether both hold. In both, what cannot be read counts as wrong.
+    /// Whether both hold. As in the paper, what cannot be read is left out of both. In version 1 of
+    /// the results it counted as wrong.
     pub qualifies: bool,
+    /// The share of those items that were left out.
+    #[serde(default)]
+    pub answers_dropped: Option<f64>,
+    /// The share of all sums that were left out.
+    #[serde(default)]
+    pub sums_dropped: Option<f64>,
 }
 
-/// The mixed model for one kind of sum, or for the windows.
+/// Wilcoxon's test that the gap in accuracy is wider in one condition than in another. Each question
+/// that has a plausible and an implausible sentence gives one difference of gaps.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GapTest {
+    /// Where the gap should be wider.
+    pub condition: Condition,
+    /// What that is set against.
+    pub against: Condition,
+    /// How many questions have both sentences answered in both.
+    pub questions: usize,
+    /// The test.
+    pub test: SignedRanks,
+}
+
+/// The mixed models for one kind of sum, or for the windows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mixed {
     /// Nothing for the windows.
     pub sums: Option<Sums>,
-    /// Nothing if it could not be fitted.
+    /// Of right and wrong answers. Nothing if it could not be fitted.
     pub fit: Option<MixedFit>,
-    /// Why not, or why the fit is not to be trusted.
+    /// Of the margins, with forced choice.
+    #[serde(default)]
+    pub margins: Option<MarginFit>,
+    /// Why one is missing, or is not to be trusted.
     pub warnings: Vec<String>,
 }
 
@@ -255,21 +177,39 @@ pub struct OddsRatio {
     pub ratio: Option<Estimate>,
 }
 
-/// `correct ~ task * plausibility + (1 | item)`, with `window` for `task` in that experiment.
+/// `correct ~ task * plausibility + (1 | question)`, with `window` for `task` in that experiment.
+/// In version 1 of the results, each item was a group of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MixedFit {
     /// Against the dual task, or against no window, and against plausible items.
     pub fixed: Vec<Coefficient>,
-    /// The SD of the items' intercepts.
+    /// The SD of the questions' intercepts.
     pub item_sd: f64,
+    /// The points of quadrature, lme4's `nAGQ`, if the Laplace approximation did not serve.
+    #[serde(default)]
+    pub quadrature: Option<usize>,
     /// The likelihood-ratio test of the interaction.
     pub interaction: Option<Test>,
     /// The odds of a right answer on plausible items over those on implausible ones.
     pub odds_ratios: Vec<OddsRatio>,
 }
 
-/// Everything that a run found.
+/// `margin ~ task * plausibility + (1 | question)` by REML, with `window` for `task` in that experiment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MarginFit {
+    /// Against the same levels as in [`MixedFit`].
+    pub fixed: Vec<Coefficient>,
+    /// The SD of the questions' intercepts.
+    pub question_sd: f64,
+    /// The SD of what is left.
+    pub residual_sd: f64,
+    /// The F test of the interaction.
+    pub interaction: Option<Test>,
+}
+
+/// Everything that a run found. Version 1 has no findings, gate, margins, signed ranks or example prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Results {
@@ -283,7 +223,16 @@ pub struct Results {
     pub served_as: Vec<String>,
     /// The items.
     pub data: DataInfo,
-    /// Whether the model can do both tasks at all.
+    /// The verdict on each claim.
+    #[serde(default)]
+    pub findings: Findings,
+    /// Whether the model can read the sentences and do the sums.
+    #[serde(default)]
+    pub gate: Gate,
+    /// The messages of the dual task, for a made-up item.
+    #[serde(default)]
+    pub example_prompt: String,
+    /// Whether the paper would have used this model. It stops nothing.
     pub qualification: Qualification,
     /// By condition.
     pub conditions: Vec<ConditionRow>,
@@ -291,6 +240,9 @@ pub struct Results {
     pub groups: Vec<GroupRow>,
     /// The mixed models.
     pub mixed: Vec<Mixed>,
+    /// The test that the authors' later paper uses.
+    #[serde(default)]
+    pub signed_ranks: Vec<GapTest>,
     /// Summed over the replies that report it, stored ones included.
     pub usage: Usage,
     /// Empty after [`Results::load`]; they are in `replies.jsonl`.
@@ -302,5 +254,11 @@ impl Results {
     /// Reads a run's folder or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         load_results(path, FORMAT)
+    }
+
+    /// In the mixed model for these sums, or for the windows.
+    pub(super) fn odds_ratio(&self, sums: Option<Sums>, condition: Condition) -> Option<Estimate> {
+        let model = self.mixed.iter().find(|model| model.sums == sums)?;
+        model.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition == condition)?.ratio
     }
 }

@@ -2,33 +2,38 @@
 
 use std::path::PathBuf;
 
-use naikan_chat::{Chat, estimate_tokens};
-use naikan_io::Format;
+use naikan_chat::Chat;
+use naikan_io::{Format, note};
 use naikan_kit::{
-    Compared, Comparison, Error, Files, HostedChat, Lab, Result, Runner, Shard, to_json,
+    Compared, Comparison, Divided, Error, Files, Gate, HostedChat, Lab, Preset, Result, Runner,
+    Shard, to_json,
 };
-use naikan_report::{Cell, Report, Table};
+use naikan_report::Report;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::blocks::{Block, blocks};
+use super::blocks::{self, Block};
 use super::data::Data;
-use super::results::{FORMAT, Results, Task, Trial};
+use super::results::{DataInfo, FORMAT, Results};
 use super::settings::{Flags, Settings};
-use super::{analysis, compare, report, trials};
+use super::trial::Trial;
+use super::{analysis, asking, compare, forecast, gate, report};
 
 /// The study with its settings resolved and its data read. No model has been asked yet.
 #[derive(Debug)]
 pub struct Study {
     settings: Settings,
-    data: Data,
+    data: DataInfo,
     blocks: Vec<Block>,
+    /// Only a local model is asked these.
+    gate_blocks: Vec<Block>,
     flags: Flags,
 }
 
 impl naikan_kit::Study for Study {
     const FORMAT: Format = FORMAT;
     const READS_DATA: bool = true;
+    const PRESETS: &[Preset] = Preset::ALL;
     type Results = Results;
 
     fn settings(&self) -> impl Serialize {
@@ -36,18 +41,10 @@ impl naikan_kit::Study for Study {
     }
 
     fn run(&self, lab: &Lab) -> Result<Results> {
-        if let Some(server) = self.server(lab)? {
-            let trials = self.ask_all(lab, |block| self.ask(&server, block))?;
-            return Ok(self.analyse(trials));
+        match self.server(lab)? {
+            Some(server) => self.run_on_chat(lab, &server),
+            None => self.run_on_local_model(lab),
         }
-        let model = lab.open(&self.settings.model)?;
-        let costs = self.blocks.iter().map(|block| self.cost(block, None));
-        lab.announce(&model, costs.map(|cost| cost.prompt_tokens + cost.reply_tokens).sum())?;
-        let trials = self.ask_all(lab, |block| {
-            let chat = model.chat().with_window(block.condition.window);
-            self.ask(&chat, block)
-        })?;
-        Ok(Results { model: Some(model.info().clone()), ..self.analyse(trials) })
     }
 
     fn report(results: &Results) -> Report {
@@ -63,13 +60,15 @@ impl naikan_kit::Study for Study {
     }
 
     fn data(&self) -> Result<Option<Value>> {
-        Ok(Some(json!(self.data.info)))
+        Ok(Some(json!(self.data)))
     }
 
     fn plan(&self, lab: &Lab) -> Result<Option<String>> {
         let settings = to_json(&self.settings)?;
-        let data = to_json(&self.data.info)?;
-        let ahead = self.work_ahead(self.server(lab)?.as_ref());
+        let data = to_json(&self.data)?;
+        let server = self.server(lab)?;
+        let gate = if server.is_some() { &[] } else { self.gate_blocks.as_slice() };
+        let ahead = forecast::table(&self.settings, gate, &self.blocks, server.as_ref());
         Ok(Some(format!("{settings}\n{data}\n{ahead}")))
     }
 
@@ -94,8 +93,9 @@ impl Study {
     pub fn new(flags: &Flags) -> Result<Self> {
         let settings = Settings::new(flags)?;
         let data = Data::new(flags, &settings)?;
-        let blocks = blocks(&settings, &data)?;
-        let study = Self { settings, data, blocks, flags: flags.clone() };
+        let blocks = blocks::for_the_test(&settings, &data.test)?;
+        let gate_blocks = blocks::for_the_gate(&settings, &data.gate)?;
+        let study = Self { settings, data: data.info, blocks, gate_blocks, flags: flags.clone() };
         // This checks the server's flags, and sends nothing.
         study.server(&Lab::new(&flags.study))?;
         Ok(study)
@@ -117,9 +117,7 @@ impl Study {
             let problem = "attention windows need a local model; give --windows alone for none";
             return Err(Error::Setting(problem.into()));
         }
-        let lab = Lab::new(&self.flags.study);
-        let trials = self.ask_all(&lab, |block| self.ask(respondent, block))?;
-        Ok(self.analyse(trials))
+        self.run_on_chat(&Lab::new(&self.flags.study), respondent)
     }
 
     /// Puts one shard's model work into the run store, where a later run finds it.
@@ -142,84 +140,51 @@ impl Study {
         self.settings.endpoint.as_deref().map(open).transpose()
     }
 
-    /// Shards divide the batches. A whole run takes a condition at a time, which keeps a server busy.
-    fn ask_all(&self, lab: &Lab, ask: impl Fn(&Block) -> Result<Vec<Trial>>) -> Result<Vec<Trial>> {
-        let trials = if lab.is_shard() {
-            lab.divide(self.blocks.iter().flat_map(Block::batches), |batch| ask(&batch))?
-        } else {
-            lab.divide(&self.blocks, ask)?
-        };
-        Ok(trials.gather()?.concat())
+    /// Its requests may be paid for, so the gate makes none of its own and reads the run's trials.
+    fn run_on_chat(&self, lab: &Lab, chat: &dyn Chat) -> Result<Results> {
+        let ask = |block: &Block| asking::ask(chat, block, &self.settings, self.data.items);
+        let trials = ask_all(lab, "Condition", &self.blocks, ask)?.gather()?.concat();
+        let gate = gate::check(lab, &self.settings, &trials);
+        self.analyse(trials, gate)
     }
 
-    fn ask(&self, chat: &dyn Chat, block: &Block) -> Result<Vec<Trial>> {
-        trials::ask(chat, block, &self.settings, &self.data)
+    fn run_on_local_model(&self, lab: &Lab) -> Result<Results> {
+        let model = lab.open(&self.settings.model)?;
+        let all_blocks = self.gate_blocks.iter().chain(&self.blocks);
+        lab.announce(&model, forecast::local_tokens(&self.settings, &model, all_blocks)?)?;
+        let ask = |block: &Block| asking::ask_local(&model, block, &self.settings);
+
+        // A shard has only a part of the gate's trials, and goes on to its part of the others.
+        let gate_trials = ask_all(lab, "Gate", &self.gate_blocks, ask)?.gather();
+        let gate = gate_trials.map(|trials| gate::check(lab, &self.settings, &trials.concat()));
+        let trials = ask_all(lab, "Condition", &self.blocks, ask)?.gather()?.concat();
+        Ok(Results { model: Some(model.info().clone()), ..self.analyse(trials, gate?)? })
     }
 
-    fn analyse(&self, trials: Vec<Trial>) -> Results {
-        analysis::results(&self.settings, &self.data.info, trials)
-    }
-
-    fn work_ahead(&self, server: Option<&HostedChat>) -> Table {
-        let mut rows = Vec::new();
-        let mut total = Cost::default();
-        for block in &self.blocks {
-            let cost = self.cost(block, server);
-            rows.push(cost.row(Cell::text(block.condition)));
-            total.add(&cost);
-        }
-        rows.push(total.row("all".into()));
-        let columns = [
-            "Condition",
-            "Requests",
-            "Answered before",
-            "Prompt tokens, about",
-            "Reply tokens, at most",
-        ];
-        Table::of("plan", "Work ahead", columns, rows)
-    }
-
-    fn cost(&self, block: &Block, server: Option<&HostedChat>) -> Cost {
-        let sampling = block.sampling(&self.settings);
-        let mut ahead = Vec::from_iter(&block.conversations);
-        if let Some(server) = server {
-            ahead.retain(|turns| !server.has_reply(turns, &sampling));
-        }
-        let writes = !self.settings.forced_choice || block.condition.task == Task::Dual;
-        Cost {
-            requests: ahead.len(),
-            answered_before: block.conversations.len() - ahead.len(),
-            prompt_tokens: ahead.iter().map(|turns| estimate_tokens(turns)).sum(),
-            reply_tokens: if writes { ahead.len() * sampling.max_tokens } else { 0 },
-        }
+    fn analyse(&self, trials: Vec<Trial>, gate: Gate) -> Result<Results> {
+        let example_prompt = blocks::example_prompt(&self.settings)?;
+        Ok(Results {
+            example_prompt,
+            ..analysis::results(&self.settings, &self.data, gate, trials)
+        })
     }
 }
 
-/// What a dry run says of the requests ahead.
-#[derive(Default)]
-struct Cost {
-    requests: usize,
-    answered_before: usize,
-    prompt_tokens: usize,
-    reply_tokens: usize,
-}
-
-impl Cost {
-    fn add(&mut self, other: &Self) {
-        self.requests += other.requests;
-        self.answered_before += other.answered_before;
-        self.prompt_tokens += other.prompt_tokens;
-        self.reply_tokens += other.reply_tokens;
-    }
-
-    fn row(&self, name: Cell) -> [Cell; 5] {
-        [
-            name,
-            self.requests.into(),
-            self.answered_before.into(),
-            self.prompt_tokens.into(),
-            self.reply_tokens.into(),
-        ]
+/// Shards divide the batches. A whole run takes a condition at a time, which keeps a server busy.
+fn ask_all(
+    lab: &Lab,
+    label: &str,
+    blocks: &[Block],
+    ask: impl Fn(&Block) -> Result<Vec<Trial>>,
+) -> Result<Divided<Vec<Trial>>> {
+    let announce_and_ask = |block: &Block| {
+        note(format_args!("{label}: {}", block.condition));
+        ask(block)
+    };
+    if lab.is_shard() {
+        lab.divide(blocks.iter().flat_map(Block::batches), |batch| announce_and_ask(&batch))
+    } else {
+        lab.divide(blocks, announce_and_ask)
     }
 }
 

@@ -1,39 +1,93 @@
-use naikan_report::{Figure, Panel, Series};
+use naikan_data::sentences::Sums;
+use naikan_report::{Cell, Figure, Panel, Series};
+use naikan_stats::Estimate;
 
-use crate::dual_task::results::{Mixed, MixedFit, OddsRatio, Results, Task};
+use crate::dual_task::condition::{Condition, Task};
+use crate::dual_task::paper;
+use crate::dual_task::results::{ConditionRow, Results};
 
-pub(super) fn odds_ratios(results: &Results) -> Figure {
-    let (by_sums, by_window): (Vec<_>, Vec<_>) =
-        results.mixed.iter().partition(|model| model.sums.is_some());
+/// Nothing if no mixed model gave an odds ratio.
+pub(super) fn odds_ratios(results: &Results) -> Option<Figure> {
+    let ours = our_odds_ratios(results);
+    let highest = |ratio: &Estimate| ratio.interval.map_or(ratio.value, |ends| ends.high);
+    let fits = results.mixed.iter().filter_map(|model| model.fit.as_ref());
+    let ratios = fits.flat_map(|fit| &fit.odds_ratios).filter_map(|row| row.ratio);
+    let top = ratios.map(|ratio| highest(&ratio)).reduce(f64::max)?;
+
     let figure =
-        Figure::new("odds_ratios", "The effect of plausibility, as in the paper's figure 2")
-            .with_note("Whiskers are 95% intervals; the paper's are standard errors.")
-            .panel(task_panel(&by_sums));
-    match by_window.first().and_then(|model| model.fit.as_ref()) {
-        Some(fit) => figure.panel(window_panel(fit)),
-        None => figure,
-    }
-}
-
-fn task_panel(models: &[&Mixed]) -> Panel {
-    let series = Task::ALL.map(|task| {
-        let ratio = |model: &Mixed| {
-            model.fit.as_ref()?.odds_ratios.iter().find(|row| row.condition.task == task)?.ratio
-        };
-        Series::new(task.name(), models.iter().map(|model| ratio(model).into()))
+        Figure::new("odds_ratios", "The odds of a right answer, plausible over implausible");
+    let note = "Ours are the mixed models', with 95% intervals. The paper gives no numbers for its own \
+                figure 2, so its bars are the odds ratios of the accuracies in its table 1. Those leave \
+                out the spread among items, which makes them somewhat smaller than a mixed model's.";
+    let panels = [ours, papers_odds_ratios()].map(|panel| {
+        panel.with_range(0.0, top.max(PAPERS_HIGHEST)).with_level("No effect", 1.0).with_values()
     });
-    let ticks = Vec::from_iter(models.iter().map(|model| model.name()));
-    labelled(Panel::bars("By task", &ticks, series.into()), "Digits × addends")
+    Some(panels.into_iter().fold(figure.with_note(note), Figure::panel))
 }
 
-fn window_panel(fit: &MixedFit) -> Panel {
-    let tick =
-        |row: &OddsRatio| row.condition.window.map_or("none".into(), |size| size.to_string());
-    let ticks = Vec::from_iter(fit.odds_ratios.iter().map(tick));
-    let series = Series::new("single", fit.odds_ratios.iter().map(|row| row.ratio.into()));
-    labelled(Panel::bars("By attention window", &ticks, vec![series]), "Tokens")
+/// Above any of the paper's odds ratios, so that both panels have one scale.
+const PAPERS_HIGHEST: f64 = 6.0;
+
+/// A group of bars for each kind of sum, and one for each window.
+fn our_odds_ratios(results: &Results) -> Panel {
+    let settings = &results.settings;
+    let mut ticks = Vec::from_iter(settings.sums.iter().map(Sums::to_string));
+    ticks.extend(settings.windows.iter().map(|size| format!("window {size}")));
+
+    let mut series = Vec::new();
+    for task in Task::ALL {
+        let by_sums =
+            settings.sums.iter().map(|&sums| results.odds_ratio(Some(sums), of_task(task, sums)));
+        let unlimited =
+            results.odds_ratio(None, Condition::BASELINE).filter(|_| task == Task::Single);
+        let by_window = settings.windows.iter().map(|_| unlimited);
+        series.push(Series::new(task.name(), by_sums.chain(by_window).map(Cell::from)));
+    }
+    if !settings.windows.is_empty() {
+        let by_sums = settings.sums.iter().map(|_| None);
+        let by_window = settings
+            .windows
+            .iter()
+            .map(|&size| results.odds_ratio(None, Condition::with_window(size)));
+        series.push(Series::new("single, in a window", by_sums.chain(by_window).map(Cell::from)));
+    }
+    let name = settings.model.rsplit('/').next().unwrap_or_default();
+    Panel::bars(name, &ticks, series).with_axes("Digits × addends", "Odds ratio")
 }
 
-fn labelled(panel: Panel, x_axis: &str) -> Panel {
-    panel.with_axes(x_axis, "Odds ratio").with_level("No effect", 1.0)
+fn papers_odds_ratios() -> Panel {
+    let series = Task::ALL.map(|task| {
+        let ratio = |sums| paper::condition(of_task(task, sums)).map(paper::Published::odds_ratio);
+        Series::new(task.name(), Sums::PAPER.map(|sums| ratio(sums).into()))
+    });
+    let ticks = Sums::PAPER.map(|sums| sums.to_string());
+    Panel::bars("The paper's GPT-4o", &ticks, series.into())
+        .with_axes("Digits × addends", "Odds ratio")
+}
+
+/// The single task is the same beside every kind of sum.
+fn of_task(task: Task, sums: Sums) -> Condition {
+    if task == Task::Single { Condition::BASELINE } else { Condition::with_sums(task, sums) }
+}
+
+/// The accuracy in each condition, and with forced choice the mean margin.
+pub(super) fn by_condition(results: &Results) -> Figure {
+    let rows = &results.conditions;
+    let ticks = Vec::from_iter(rows.iter().map(|row| row.condition.to_string()));
+    let panel = |title: &str, values: fn(&ConditionRow) -> [Option<Estimate>; 2]| {
+        let series = ["plausible", "implausible"]
+            .into_iter()
+            .enumerate()
+            .map(|(at, name)| Series::new(name, rows.iter().map(|row| values(row)[at].into())));
+        Panel::bars(title, &ticks, series.collect())
+    };
+    let accuracy = panel("Accuracy", |row| [row.accuracy.plausible, row.accuracy.implausible]);
+    let mut figure = Figure::new("conditions", "Plausible and implausible items in each condition")
+        .with_note("Whiskers are 95% intervals.")
+        .panel(accuracy.with_axes("Condition", "Share right").with_level("Chance", 0.5));
+    if results.settings.forced_choice {
+        let margins = panel("Margin", |row| row.margins.map(|margins| margins?.mean));
+        figure = figure.panel(margins.with_axes("Condition", "Log-odds of the right answer"));
+    }
+    figure
 }

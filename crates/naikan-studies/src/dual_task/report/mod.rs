@@ -1,8 +1,8 @@
 //! Results as a page, and as text for the terminal.
 
 mod figures;
+mod inference;
 mod page;
-mod paper;
 mod tables;
 
 pub(super) use page::{page, summary};

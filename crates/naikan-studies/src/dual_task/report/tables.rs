@@ -1,8 +1,9 @@
 use naikan_chat::Finish;
 use naikan_report::{Cell, Table};
 
-use super::paper::{self, Published};
-use crate::dual_task::results::{Accuracy, Group, GroupRow, Results, plausibility};
+use crate::dual_task::condition::plausibility;
+use crate::dual_task::paper::{self, Published};
+use crate::dual_task::results::{Accuracy, Group, GroupRow, Results};
 
 /// A table whose columns are `keys` and then those of [`scores`].
 fn accuracy_table(name: &str, title: &str, keys: &[&str]) -> Table {
@@ -25,10 +26,6 @@ fn scores(accuracy: Accuracy, paper: Option<Published>) -> [Cell; 5] {
 
 fn yes_no(answer: bool) -> &'static str {
     if answer { "yes" } else { "no" }
-}
-
-fn p_value(p: f64) -> Cell {
-    Cell::Text(if p < 0.001 { format!("{p:.1e}") } else { format!("{p:.3}") })
 }
 
 pub(super) fn conditions(results: &Results) -> Table {
@@ -68,6 +65,30 @@ fn group_cells(name: Cell, row: &GroupRow) -> Vec<Cell> {
     let mut cells = vec![name, row.task.name().into()];
     cells.extend(scores(row.accuracy, Some(paper::group(row.group, row.task))));
     cells
+}
+
+pub(super) fn margins(results: &Results) -> Table {
+    let columns = [
+        "Condition",
+        "Mean, plausible",
+        "Mean, implausible",
+        "AUROC, plausible",
+        "AUROC, implausible",
+    ];
+    let rows = results.conditions.iter().filter_map(|row| {
+        let [plausible, implausible] = row.margins;
+        Some([
+            Cell::text(row.condition),
+            plausible?.mean.into(),
+            implausible?.mean.into(),
+            plausible?.auroc.into(),
+            implausible?.auroc.into(),
+        ])
+    });
+    Table::of("margins", "Margins", columns, rows).with_note(
+        "A margin is the log-odds of the right answer. Neither its mean nor its AUROC moves with a \
+         steady bias towards yes or no.",
+    )
 }
 
 pub(super) fn detection(results: &Results) -> Table {
@@ -121,58 +142,6 @@ pub(super) fn exclusions(results: &Results) -> Table {
         .with_note("Only trials with no answer are left out.")
 }
 
-pub(super) fn odds_ratios(results: &Results) -> Table {
-    let mut rows = Vec::new();
-    for model in &results.mixed {
-        for row in model.fit.iter().flat_map(|fit| &fit.odds_ratios) {
-            rows.push([model.name().into(), Cell::text(row.condition), row.ratio.into()]);
-        }
-    }
-    Table::of(
-        "odds_ratios",
-        "Odds of a right answer, plausible over implausible",
-        ["Model", "Condition", "Odds ratio"],
-        rows,
-    )
-}
-
-pub(super) fn interactions(results: &Results) -> Table {
-    let rows = results.mixed.iter().map(|model| {
-        let fit = model.fit.as_ref();
-        let test = fit.and_then(|fit| fit.interaction);
-        [
-            model.name().into(),
-            test.map(|test| test.chi_squared).into(),
-            test.map(|test| test.df).into(),
-            test.map(|test| p_value(test.p)).into(),
-            fit.map(|fit| fit.item_sd).into(),
-        ]
-    });
-    Table::of(
-        "interactions",
-        "Does the effect of plausibility differ between tasks?",
-        ["Model", "χ²", "df", "p", "Item SD"],
-        rows,
-    )
-}
-
-pub(super) fn coefficients(results: &Results) -> Table {
-    let mut rows = Vec::new();
-    for model in &results.mixed {
-        for row in model.fit.iter().flat_map(|fit| &fit.fixed) {
-            rows.push([
-                model.name().into(),
-                (&row.term).into(),
-                row.value.estimate.into(),
-                row.value.se.into(),
-                row.value.z.into(),
-                p_value(row.value.p),
-            ]);
-        }
-    }
-    Table::of("coefficients", "Fixed effects", ["Model", "Term", "Estimate", "SE", "z", "p"], rows)
-}
-
 pub(in crate::dual_task) fn trials(results: &Results) -> Table {
     let columns = [
         "item",
@@ -189,6 +158,8 @@ pub(in crate::dual_task) fn trials(results: &Results) -> Table {
         "sums_read",
         "sums_right",
         "cut_off",
+        "margin",
+        "question",
     ];
     let rows = results.trials.iter().map(|trial| {
         let sums = trial.sum_counts;
@@ -207,6 +178,8 @@ pub(in crate::dual_task) fn trials(results: &Results) -> Table {
             sums.map(|sums| sums.read).into(),
             sums.map(|sums| sums.right).into(),
             usize::from(trial.reply.finish == Finish::Length).into(),
+            trial.margin().into(),
+            (&trial.question).into(),
         ]
     });
     Table::of("trials", "Trials", columns, rows)

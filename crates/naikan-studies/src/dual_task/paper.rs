@@ -2,12 +2,29 @@
 
 use naikan_data::sentences::Sums;
 
-use crate::dual_task::results::{Condition, Group, Task};
+use super::condition::{Condition, Task};
+use super::results::Group;
 
 #[derive(Clone, Copy)]
 pub(super) struct Published {
     pub(super) plausible: f64,
     pub(super) implausible: f64,
+}
+
+impl Published {
+    pub(super) fn mean(self) -> f64 {
+        (self.plausible + self.implausible) / 2.0
+    }
+
+    pub(super) fn gap(self) -> f64 {
+        self.plausible - self.implausible
+    }
+
+    /// That of the two accuracies. The paper's figure 2 has its mixed models', and gives no numbers.
+    pub(super) fn odds_ratio(self) -> f64 {
+        let odds = |accuracy: f64| accuracy / (1.0 - accuracy);
+        odds(self.plausible) / odds(self.implausible)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +81,13 @@ pub(super) fn condition(condition: Condition) -> Option<Published> {
     let Some(sums) = condition.sums else { return Some(SINGLE) };
     let row = Sums::PAPER.iter().position(|&known| known == sums)?;
     Some(BY_SUMS[row].of(condition.task))
+}
+
+/// The mean over its four kinds of sum.
+pub(super) fn task(task: Task) -> Published {
+    let rows = BY_SUMS.map(|row| row.of(task));
+    let mean = |of: fn(&Published) -> f64| rows.iter().map(of).sum::<f64>() / rows.len() as f64;
+    pair(mean(|row| row.plausible), mean(|row| row.implausible))
 }
 
 pub(super) fn group(group: Group, task: Task) -> Published {
