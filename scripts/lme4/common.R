@@ -26,13 +26,22 @@ ours <- function(formula, file, flags = NULL) {
   jsonlite::fromJSON(printed, simplifyDataFrame = FALSE)
 }
 
+# lme4 takes its Hessian by second differences with a step of 1e-4. With thousands of rows, rounding in
+# the deviance then shows in the standard errors' third decimal, so this takes a step of 1e-3.
+with_hessian <- function(model) {
+  optimum <- unlist(getME(model, c("theta", "beta")))
+  deviance <- update(model, devFunOnly = TRUE)
+  model@optinfo$derivs <- lme4:::deriv12(deviance, optimum, delta = 1e-3)
+  model
+}
+
 # lme4's default tolerances can move a standard error by 1%, so they are tightened.
 theirs <- function(formula, data, kind, points = 1) {
   search <- list(rhobeg = 0.02, rhoend = 1e-9, maxfun = 1e6)
   formula <- as.formula(formula)
   suppressWarnings(suppressMessages(if (kind == "binomial") {
-    control <- glmerControl(optimizer = "bobyqa", optCtrl = search, tolPwrss = 1e-12)
-    glmer(formula, data, binomial, control = control, nAGQ = points)
+    control <- glmerControl(optimizer = "bobyqa", optCtrl = search, tolPwrss = 1e-12, calc.derivs = FALSE)
+    with_hessian(do.call(glmer, list(formula, data, binomial, control = control, nAGQ = points)))
   } else {
     control <- lmerControl(optimizer = "bobyqa", optCtrl = search)
     do.call(lmer, list(formula, data, REML = kind == "REML", control = control))

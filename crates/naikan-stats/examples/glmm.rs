@@ -98,6 +98,9 @@ fn contrasts(fit: &Fit, factors: &str, scale: Scale) -> Result<(Vec<String>, Vec
         Some((factor, within)) => (factor.trim(), Some(within.trim())),
         None => (factors, None),
     };
+    if within == Some(factor) {
+        return Err(format!("`{factor}` cannot be compared within its own levels").into());
+    }
     let strata = match within {
         Some(name) => fit.levels(name)?.iter().map(|level| Some((name, level.as_str()))).collect(),
         None => vec![None],

@@ -119,6 +119,42 @@ fn a_singular_fit_says_what_makes_it_so() {
 }
 
 #[test]
+fn a_variance_of_zero_is_not_called_a_correlation() {
+    // The subjects differ in their slopes alone, and the noise averages to zero within each cell.
+    let rows = 0..96;
+    let x = |row: i32| row % 2 * 2 - 1;
+    let data = Frame::default()
+        .with_column("subject", rows.clone().map(|row| row / 8))
+        .with_column("x", rows.clone().map(x))
+        .with_column("y", rows.map(|row| row / 8 * x(row) + x(row / 2)));
+    let fit = model("y ~ x + (x | subject)", "REML").unwrap().fit(&data).unwrap();
+    assert_eq!(fit.warnings, [Warning::Singular("subject".into())]);
+    assert_eq!((fit.random[0].sd[0], fit.random[0].correlation[1][0]), (0.0, None));
+}
+
+#[test]
+fn slopes_that_run_off_are_reported_and_earn_no_stars() {
+    // Each subject always gives one response in each condition.
+    let rows = 0..160;
+    let data = Frame::default()
+        .with_column("subject", rows.clone().map(|row| row / 8))
+        .with_column("x", rows.clone().map(|row| row % 2))
+        .with_column("y", rows.map(|row| (row / 8 + 2 * (row % 2)) % 5 > 0));
+    let fit = MixedModel::new("y ~ x + (x | subject)").unwrap().fit(&data).unwrap();
+    assert!(fit.warnings.contains(&Warning::SlopesRanOff("subject".into())), "{fit}");
+    assert!(!fit.to_string().contains('*'), "{fit}");
+}
+
+#[test]
+fn the_order_of_a_joined_group_does_not_matter() {
+    let nested = fit("time ~ cond + (1 | subject/load)", "ML");
+    assert_eq!(
+        nested.likelihood_ratio(&fit("time ~ cond + (1 | subject:load)", "ML")).unwrap().df,
+        1
+    );
+}
+
+#[test]
 fn quadrature_takes_counts() {
     let expected = &reference()["counts"];
     let exact = fit_like(expected);
@@ -254,6 +290,8 @@ fn bad_input_names_its_cause() {
         ("log(time) ~ x", "binomial", "needs the gaussian family"),
         ("time ~ x", "binomial", "take the gaussian family"),
         ("cond ~ x", "REML", "and a number is needed"),
+        ("time ~ subject + (1 | subject)", "REML", "a grouping factor also among the fixed"),
+        ("time ~ (1 | load:item) + (1 | item:load)", "REML", "is given twice"),
         ("time ~ x + (1 | subject:item)", "REML", "a group of its own"),
         ("I(2 * x) ~ x + (1 | item)", "REML", "no residual variance"),
     ] {

@@ -49,7 +49,7 @@ pub(super) fn fit(design: &Design, response: &[Counts], points: usize) -> Result
         coefficients: point.rows(0, rank).into(),
         covariance: of_coefficients.cholesky().map(|factor| factor.inverse()),
         theta,
-        undetermined: of_theta.undetermined,
+        undetermined: of_theta.undetermined(),
         ending,
         residual_sd: None,
         satterthwaite: None,

@@ -48,6 +48,13 @@ struct Profile {
     variance: f64,
 }
 
+impl Profile {
+    /// Of the coefficients.
+    fn covariance(&self) -> DMatrix<f64> {
+        &self.unit_covariance * self.variance
+    }
+}
+
 pub(super) fn fit(design: &Design, response: &[f64], method: Method) -> Result<Solution> {
     // Least squares comes off first, so that a large mean costs no digits.
     let basis = &design.basis.columns;
@@ -69,10 +76,33 @@ pub(super) fn fit(design: &Design, response: &[f64], method: Method) -> Result<S
     let start = design.effects.identity();
     let optimum = maximise(&mut model, start, DMatrix::from_diagonal(&rough_variances));
     let optimum = optimum.filter(|optimum| optimum.point.amax() < HUGE_THETA);
-    let solution = optimum.and_then(|optimum| model.solution(optimum));
-    let mut solution = solution.ok_or_else(|| no_residuals("fixed and random effects"))?;
+    let mut solution = model.solution(optimum.ok_or_else(no_residuals_within_groups)?)?;
     solution.coefficients += least_squares;
     Ok(solution)
+}
+
+fn no_residuals_within_groups() -> Error {
+    no_residuals("fixed and random effects")
+}
+
+/// A variance that the data do not determine is harmless only if no standard error depends on it.
+fn check_standard_errors(
+    of_theta: &ThetaCovariance,
+    slopes: &[DMatrix<f64>],
+    covariance: &DMatrix<f64>,
+) -> Result<()> {
+    for direction in &of_theta.flat {
+        let slope: DMatrix<f64> =
+            slopes.iter().zip(direction).map(|(slope, &step)| slope * step).sum();
+        if slope.norm() > 1e-3 * covariance.norm() {
+            return Err(Error::Model(
+                "a random effect repeats the fixed ones, so its variance and their standard errors \
+                 cannot be estimated; is a grouping factor also among the fixed effects?"
+                    .into(),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn no_residuals(cause: &str) -> Error {
@@ -119,27 +149,30 @@ impl Gaussian<'_> {
         })
     }
 
-    /// Of the coefficients.
-    fn covariance(&mut self, theta: &DVector<f64>) -> Option<DMatrix<f64>> {
-        let profile = self.profile(&self.design.effects.loadings(theta.as_slice()))?;
-        Some(profile.unit_covariance * profile.variance)
+    fn profile_at(&mut self, theta: &DVector<f64>) -> Result<Profile> {
+        let loadings = self.design.effects.loadings(theta.as_slice());
+        self.profile(&loadings).ok_or_else(no_residuals_within_groups)
     }
 
-    fn solution(&mut self, optimum: Optimum) -> Option<Solution> {
+    fn solution(&mut self, optimum: Optimum) -> Result<Solution> {
         let Optimum { point: theta, log_lik, information, ending } = optimum;
         let of_theta = ThetaCovariance::new(information, &theta);
         let mut slopes = Vec::new();
         for at in 0..theta.len() {
             let (before, after, distance) = either_side(&theta, at);
-            slopes.push((self.covariance(&after)? - self.covariance(&before)?) / distance);
+            let rise =
+                self.profile_at(&after)?.covariance() - self.profile_at(&before)?.covariance();
+            slopes.push(rise / distance);
         }
-        let profile = self.profile(&self.design.effects.loadings(theta.as_slice()))?;
-        Some(Solution {
+        let profile = self.profile_at(&theta)?;
+        let covariance = profile.covariance();
+        check_standard_errors(&of_theta, &slopes, &covariance)?;
+        Ok(Solution {
             log_lik,
             coefficients: profile.coefficients,
-            covariance: Some(profile.unit_covariance * profile.variance),
+            covariance: Some(covariance),
             theta,
-            undetermined: of_theta.undetermined,
+            undetermined: of_theta.undetermined(),
             ending,
             residual_sd: Some(profile.variance.sqrt()),
             satterthwaite: Some(Satterthwaite {

@@ -70,7 +70,7 @@ impl Fit {
 fn contains(larger: &Formula, smaller: &Formula) -> bool {
     let has = |part: &Bar| {
         let holds = |bar: &Bar| part.terms.labelled().is_subset(&bar.terms.labelled());
-        larger.random.iter().any(|bar| bar.group == part.group && holds(bar))
+        larger.random.iter().any(|bar| bar.has_the_group_of(part) && holds(bar))
     };
     let same_offsets = larger.offsets.len() == smaller.offsets.len()
         && smaller.offsets.iter().all(|offset| larger.offsets.contains(offset));

@@ -29,7 +29,9 @@ impl Fit {
     fn factor(&self, name: &str) -> Result<(usize, &[String])> {
         self.inner.predictors.factor(name).ok_or_else(|| Error::Column {
             name: name.into(),
-            problem: "it is not a factor among the fixed effects".into(),
+            problem: "it is not a factor among the fixed effects; a column of numbers is one only \
+                      if the formula has factor(x), and is then named x here"
+                .into(),
         })
     }
 

@@ -22,29 +22,37 @@ pub(super) struct Solution {
 
 /// The covariance of `θ`'s estimate.
 pub(super) struct ThetaCovariance {
-    /// The inverse of the information, without the directions in which the likelihood is flat. Those
-    /// leave the model as it is, so they add nothing to any standard error.
+    /// The inverse of the information, without the flat directions.
     pub(super) matrix: DMatrix<f64>,
-    /// The entries of `θ` that take part in such a direction.
-    pub(super) undetermined: Vec<usize>,
+    /// The directions in which the likelihood does not change.
+    pub(super) flat: Vec<DVector<f64>>,
 }
 
 impl ThetaCovariance {
     pub(super) fn new(information: DMatrix<f64>, theta: &DVector<f64>) -> Self {
         if information.is_empty() {
-            return Self { matrix: information, undetermined: Vec::new() };
+            return Self { matrix: information, flat: Vec::new() };
         }
         // The information on a large SD is small, so it is judged for changes in proportion.
         let units = DMatrix::from_diagonal(&theta.map(|entry| entry.abs().max(1.0)));
         let mut eigen = (&units * information * &units).symmetric_eigen();
-        let flat = FLAT * eigen.eigenvalues.amax().sqrt().max(1.0);
-        let is_undetermined = |&entry: &usize| {
-            let mut directions = eigen.eigenvectors.column_iter().zip(&eigen.eigenvalues);
-            directions
-                .any(|(direction, &curvature)| curvature < flat && direction[entry].abs() > 0.1)
+        let least = FLAT * eigen.eigenvalues.amax().sqrt().max(1.0);
+        let mut flat = Vec::new();
+        for (direction, curvature) in eigen.eigenvectors.column_iter().zip(&mut eigen.eigenvalues) {
+            if *curvature < least {
+                flat.push(&units * direction);
+                *curvature = f64::INFINITY;
+            }
+        }
+        eigen.eigenvalues.apply(|curvature| *curvature = curvature.recip());
+        Self { matrix: &units * eigen.recompose() * &units, flat }
+    }
+
+    /// The entries of `θ` that take part in a flat direction.
+    pub(super) fn undetermined(&self) -> Vec<usize> {
+        let takes_part = |&entry: &usize| {
+            self.flat.iter().any(|direction| direction[entry].abs() > 0.1 * direction.norm())
         };
-        let undetermined = (0..theta.len()).filter(is_undetermined).collect();
-        eigen.eigenvalues.apply(|value| *value = if *value < flat { 0.0 } else { value.recip() });
-        Self { matrix: &units * eigen.recompose() * &units, undetermined }
+        (0..self.matrix.nrows()).filter(takes_part).collect()
     }
 }

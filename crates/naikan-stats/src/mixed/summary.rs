@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Coefficient, Family, Fit, Method, Variances};
+use super::{Coefficient, Family, Fit, Method, Variances, Warning};
 
 impl fmt::Display for Fit {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         self.write_heading(out)?;
         self.write_criteria(out)?;
         self.write_random_effects(out)?;
+        self.write_counts(out)?;
         self.write_fixed_effects(out)?;
         self.warnings.iter().try_for_each(|warning| write!(out, "\nWarning: {warning}"))
     }
@@ -74,14 +75,16 @@ impl Fit {
         if let Some(sd) = self.residual_sd {
             line("Residual", "", &spread(sd))?;
         }
+        Ok(())
+    }
 
-        let groups = self.groups.iter().map(|(name, count)| format!("{name}, {count}"));
-        writeln!(
-            out,
-            "Number of obs: {}, groups: {}",
-            self.rows,
-            Vec::from_iter(groups).join("; ")
-        )?;
+    fn write_counts(&self, out: &mut Formatter) -> fmt::Result {
+        write!(out, "Number of obs: {}", self.rows)?;
+        if !self.groups.is_empty() {
+            let groups = self.groups.iter().map(|(name, count)| format!("{name}, {count}"));
+            write!(out, ", groups: {}", Vec::from_iter(groups).join("; "))?;
+        }
+        writeln!(out)?;
         if self.left_out > 0 {
             writeln!(out, "({} rows with a missing value were left out)", self.left_out)?;
         }
@@ -95,11 +98,15 @@ impl Fit {
             Family::Gaussian => "       df  t value  Pr(>|t|)",
         };
         write!(out, "\nFixed effects:\n{:width$}    Estimate  Std. Error {tests}", "")?;
+        let ran_off = self.warnings.iter().any(|found| matches!(found, Warning::SlopesRanOff(_)));
         for Coefficient { term, value } in &self.fixed {
             let estimate = number(value.estimate);
             let se = number(value.se);
             let df = value.df.map_or(String::new(), |df| format!(" {df:9.2}"));
-            let p = p_value(value.p);
+            let mut p = p_value(value.p);
+            if !ran_off {
+                p += stars(value.p);
+            }
             let line = format!("{term:width$} {estimate:>11} {se:>11}{df} {:8.3} {p}", value.z);
             write!(out, "\n{}", line.trim_end())?;
         }
@@ -129,14 +136,16 @@ fn number(value: f64) -> String {
     }
 }
 
-/// With R's stars.
 fn p_value(p: f64) -> String {
-    let levels = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")];
-    let stars = levels.iter().find(|(level, _)| p < *level).map_or("", |(_, stars)| stars);
     let digits = match p {
         p if p < 2e-16 => "< 2e-16".into(),
         p if p < 1e-4 => format!("{p:.2e}"),
         p => format!("{p:.4}"),
     };
-    format!("{digits:>9} {stars}")
+    format!("{digits:>9} ")
+}
+
+fn stars(p: f64) -> &'static str {
+    let levels = [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")];
+    levels.iter().find(|(level, _)| p < *level).map_or("", |(_, stars)| stars)
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Warning;
 use super::design::{Design, RandomTerm};
+use super::newton::Ending;
 use super::predictors::INTERCEPT;
 use super::solution::Solution;
 
@@ -47,9 +48,16 @@ pub(super) fn all(design: &Design, fit: &Solution, warnings: &mut Vec<Warning>) 
         let variances = variances(term, &triangle, fit.residual_sd.unwrap_or(1.0));
 
         let mut found = if is_singular { singularities(&variances) } else { Vec::new() };
-        if fit.residual_sd.is_none() && triangle.norm() > HUGE_SD {
+        let is_huge = fit.residual_sd.is_none() && triangle.norm() > HUGE_SD;
+        let is_at_a_maximum = matches!(fit.ending, Ending::Converged);
+        // Beside a variance of zero, several triangles give one covariance.
+        let has_a_zero = variances.sd.contains(&0.0);
+        let is_own = |&entry: &usize| design.effects.parameters[entry].term == number;
+        if is_huge && variances.terms == [INTERCEPT] {
             found.push(Warning::SeparatedGroups(group.clone()));
-        } else if fit.undetermined.iter().any(|&at| design.effects.parameters[at].term == number) {
+        } else if is_huge {
+            found.push(Warning::SlopesRanOff(group.clone()));
+        } else if is_at_a_maximum && !has_a_zero && fit.undetermined.iter().any(is_own) {
             found.push(Warning::Undetermined(group.clone()));
         }
         found.retain(|warning| !warnings.contains(warning));
@@ -61,7 +69,13 @@ pub(super) fn all(design: &Design, fit: &Solution, warnings: &mut Vec<Warning>) 
 
 /// `triangle` is the term's `Λ` in its basis, and `scale` the SD of `u`.
 fn variances(term: &RandomTerm, triangle: &DMatrix<f64>, scale: f64) -> Variances {
-    let root = term.basis.back() * triangle * scale;
+    let back = term.basis.back();
+    let mut root = &back * triangle * scale;
+    for (mut row, unit) in root.row_iter_mut().zip(back.row_iter()) {
+        if row.norm() < SINGULAR * scale * unit.norm() {
+            row.fill(0.0);
+        }
+    }
     let covariance = &root * root.transpose();
     let sd = Vec::from_iter(covariance.diagonal().iter().map(|variance| variance.sqrt()));
     let correlation = |row: usize, column: usize| {

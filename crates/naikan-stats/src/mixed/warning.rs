@@ -30,4 +30,10 @@ pub enum Warning {
         "the data do not determine the SDs and correlations of {0}: a slope never varies within its groups, or two random terms overlap, as they do with || and a factor"
     )]
     Undetermined(String),
+    /// This grouping factor's slopes have grown without bound. The Laplace approximation does that
+    /// when a binary response has few trials for each of them, in lme4 too.
+    #[error(
+        "the SDs of the slopes by {0} ran off, so no estimate or test of this fit means anything; the groups have too few trials, so take out a slope"
+    )]
+    SlopesRanOff(String),
 }

@@ -111,6 +111,11 @@ impl Bar {
         self.group.join(":")
     }
 
+    /// `a:b` and `b:a` are one factor.
+    pub(super) fn has_the_group_of(&self, other: &Self) -> bool {
+        BTreeSet::from_iter(&self.group) == BTreeSet::from_iter(&other.group)
+    }
+
     pub(super) fn is_intercept_alone(&self) -> bool {
         self.terms.terms == [Term::new()]
     }

@@ -11,6 +11,8 @@ const MAX_TERMS: usize = 256;
 pub(super) fn formula(text: &str) -> Result<Formula> {
     if text.len() > MAX_BYTES {
         return invalid(format!("it is longer than {MAX_BYTES} bytes"));
+    } else if !text.contains('~') {
+        return invalid("it needs a \"~\", as in correct ~ task + (1 | item)");
     }
     let mut cursor = Cursor::new(text);
     let left = left(&mut cursor)?;
@@ -157,7 +159,7 @@ impl<'c, 'a> Parser<'c, 'a> {
 
     fn add_bar(&mut self, bar: Bar) -> Result<()> {
         let is_same = |other: &Bar| {
-            other.group == bar.group && other.terms.labelled() == bar.terms.labelled()
+            other.has_the_group_of(&bar) && other.terms.labelled() == bar.terms.labelled()
         };
         if self.random.iter().any(is_same) {
             let terms = if bar.is_intercept_alone() { "1" } else { "…" };
