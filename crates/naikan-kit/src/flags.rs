@@ -18,7 +18,7 @@ pub const LAPTOP_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct ModelFlags {
-    /// A folder, or a hub id with an optional @revision [default: SmolLM2-135M-Instruct]
+    /// A folder, or a hub id with an optional @revision [default: SmolLM2-135M-Instruct, unless a study's preset has another, which --dry-run shows]
     #[arg(long, value_name = "ID_OR_DIR")]
     pub model: Option<String>,
     /// auto, cpu, cuda:N, mps, or a list to spread the layers over, such as cuda:0,cuda:1

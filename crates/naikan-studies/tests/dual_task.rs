@@ -195,9 +195,9 @@ impl Chat for Scripted {
     }
 }
 
-fn run_scripted() -> Results {
+fn run_scripted(items: usize) -> Results {
     let mut flags = Flags::default();
-    flags.items = Some(64);
+    flags.items = Some(items);
     flags.windows = Some(Vec::new());
     flags.study.ignore_gate = true;
     Study::new(&flags).unwrap().run_with(&Scripted).unwrap()
@@ -205,7 +205,7 @@ fn run_scripted() -> Results {
 
 #[test]
 fn each_claim_has_its_contrast() {
-    let findings = run_scripted().findings;
+    let findings = run_scripted(64).findings;
     for (id, in_accuracy, in_margin) in [
         ("implausible-worse", 0.0, 1.0),
         ("dual-lowers", 0.25, 1.25),
@@ -222,8 +222,13 @@ fn each_claim_has_its_contrast() {
 }
 
 #[test]
+fn a_cell_of_one_item_gives_no_verdict() {
+    assert!(run_scripted(7).findings.iter().all(|finding| finding.verdict == Verdict::NotTestable));
+}
+
+#[test]
 fn forced_choice_begins_every_sum_and_the_papers_rule_drops_the_unread() {
-    let results = run_scripted();
+    let results = run_scripted(64);
     let dual = results.trials.iter().find(|trial| trial.condition.task == Task::Dual).unwrap();
     assert!(dual.reply.text.contains("), (x2, ") && dual.reply.text.ends_with(" + 4\n"));
 

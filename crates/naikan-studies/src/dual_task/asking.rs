@@ -10,6 +10,7 @@ use super::answers::{self, Answer};
 use super::blocks::{Block, Stimulus};
 use super::condition::{Condition, Task};
 use super::forced_choice::{FORCED_CHOICE_VERSION, ForcedChoice};
+use super::selection::question_of;
 use super::settings::Settings;
 use super::trial::{SumCounts, Trial};
 
@@ -72,7 +73,7 @@ fn trial(stimulus: &Stimulus, condition: Condition, answer: Answer) -> Trial {
         construction: item.construction,
         plausible: item.plausible,
         sentence: stimulus.sentence.clone(),
-        question: item.question.clone(),
+        question: question_of(item),
         right_answer: item.answer,
         answer: answer.is_yes,
         log_odds: answer.log_odds,

@@ -4,7 +4,7 @@
 //! fall into four cells by plausibility and right answer, and a contrast is a weighted sum of the cells'
 //! means. Yes and No items weigh alike, so a steady bias towards one answer cancels in the margins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use naikan_stats::{Estimate, Interval, Jackknife, mean};
 
@@ -61,6 +61,12 @@ pub(super) struct Scored<'a> {
     pub(super) value: f64,
 }
 
+impl Scored<'_> {
+    fn cell(&self) -> [bool; 2] {
+        [self.item.plausible, self.item.right_answer]
+    }
+}
+
 /// Each item's mean outcome in the conditions `of`, less that in `less` if there are any. An item that
 /// lacks an answer on either side is left out.
 pub(super) fn by_item<'a>(
@@ -90,14 +96,15 @@ pub(super) fn estimate(
     outcome: Outcome,
     weights: Weights,
 ) -> Option<Estimate> {
+    if !CELLS.iter().all(|&cell| has_two_questions(items, cell)) {
+        return None;
+    }
     let contrast = |rows: &[usize]| {
         let mut total = 0.0;
-        for [plausible, is_yes] in CELLS {
-            let belongs =
-                |one: &&Scored| one.item.plausible == plausible && one.item.right_answer == is_yes;
-            let cell = rows.iter().map(|&row| &items[row]).filter(belongs);
-            total += weights.of(plausible, is_yes)
-                * mean(&Vec::from_iter(cell.map(|one| one.value))).ok()?;
+        for cell @ [plausible, is_yes] in CELLS {
+            let own = rows.iter().map(|&row| &items[row]).filter(|one| one.cell() == cell);
+            let values = Vec::from_iter(own.map(|one| one.value));
+            total += weights.of(plausible, is_yes) * mean(&values).ok()?;
         }
         Some(total)
     };
@@ -112,4 +119,10 @@ pub(super) fn estimate(
     let interval =
         scaled.interval.map(|ends| Interval { low: ends.low * size, high: ends.high * size });
     Some(Estimate::new(scaled.value * size, interval))
+}
+
+/// With fewer, nothing shows how much the cell's mean varies.
+fn has_two_questions(items: &[Scored<'_>], cell: [bool; 2]) -> bool {
+    let own = items.iter().filter(|one| one.cell() == cell);
+    BTreeSet::from_iter(own.map(|one| &one.item.question)).len() >= 2
 }

@@ -16,38 +16,49 @@ pub(super) fn adds(sums: Sums) -> String {
     format!("do the sums {sums}")
 }
 
-pub(super) fn check(lab: &Lab, settings: &Settings, trials: &[Trial]) -> Gate {
-    let capable = match settings.model.as_str() {
-        LOCAL_MODEL => PAPER_MODEL,
-        PAPER_MODEL => "",
-        _ => LOCAL_MODEL,
-    };
-    let mut checks = vec![check_reading(settings, trials).with_capable_model(capable)];
+/// Which trials the gate reads.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Evidence {
+    /// Those of its own items.
+    HeldOut,
+    /// The run's, since a server's replies are paid for.
+    OwnTrials,
+}
+
+pub(super) fn check(lab: &Lab, settings: &Settings, trials: &[Trial], evidence: Evidence) -> Gate {
+    let mut checks =
+        vec![suggest(check_reading(settings, trials, evidence), settings, evidence, None)];
     for &sums in &settings.sums {
-        // The paper's model is known to do its four kinds, and ours only the default one.
-        let is_known = match capable {
-            PAPER_MODEL => Sums::PAPER.contains(&sums),
-            _ => sums == LOCAL_SUMS,
-        };
-        checks.push(check_sums(sums, trials).with_capable_model(if is_known {
-            capable
-        } else {
-            ""
-        }));
+        checks.push(suggest(check_sums(sums, trials), settings, evidence, Some(sums)));
     }
     lab.gate(checks)
 }
 
+/// Names a stronger model, if one is known to have the skill. That is of adding if there are `sums`.
+fn suggest(check: Check, settings: &Settings, evidence: Evidence, sums: Option<Sums>) -> Check {
+    let is_like = |name: &str| settings.model.contains(name.rsplit('/').next().unwrap_or(name));
+    let ours_can = sums.is_none_or(|sums| sums == LOCAL_SUMS);
+    let the_papers_can = sums.is_none_or(|sums| Sums::PAPER.contains(&sums));
+    if evidence == Evidence::HeldOut && ours_can && !is_like(LOCAL_MODEL) {
+        check.with_capable_model(LOCAL_MODEL)
+    } else if the_papers_can && settings.model != PAPER_MODEL {
+        check.with_capable_model(PAPER_MODEL)
+    } else {
+        check
+    }
+}
+
 /// A model that follows plausibility alone has an AUROC of 0 here, and one that always says yes has
 /// 0.5.
-fn check_reading(settings: &Settings, trials: &[Trial]) -> Check {
+fn check_reading(settings: &Settings, trials: &[Trial], evidence: Evidence) -> Check {
     let is_read = |trial: &&Trial| trial.condition == Condition::BASELINE && !trial.plausible;
     let is_scored = |trial: &&Trial| measures::score(trial).is_some();
     let trials = Vec::from_iter(trials.iter().filter(is_read).filter(is_scored));
-    let measure = match settings.forced_choice {
-        true => "AUROC of the margin in the single task",
-        false => "balanced accuracy in the single task",
-    };
+    let score = if settings.forced_choice { "AUROC of the margin" } else { "balanced accuracy" };
+    let mut measure = format!("{score} in the single task");
+    if evidence == Evidence::OwnTrials {
+        measure += &format!(", on {} items, to which --items adds", trials.len());
+    }
     Check::new(READS, measure, measures::auroc(&trials), trials.len(), 0.5)
 }
 

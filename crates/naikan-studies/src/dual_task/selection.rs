@@ -11,6 +11,11 @@ use crate::lists::in_turn;
 /// With this many, an AUROC of 0.65 passes the gate in four runs of five.
 const GATE_ITEMS: usize = 128;
 
+/// Without the stray space that some of GELP's sentences leave in it.
+pub(super) fn question_of(item: &Item) -> String {
+    Vec::from_iter(item.question.split_whitespace()).join(" ").replace(" ?", "?")
+}
+
 pub(super) fn for_the_test(items: &[Item], settings: &Settings) -> Vec<Item> {
     let mut random = Random::new(settings.seed, "dual-task items");
     let mut chosen = match settings.pairs {
@@ -24,8 +29,8 @@ pub(super) fn for_the_test(items: &[Item], settings: &Settings) -> Vec<Item> {
 /// Implausible items that ask no question of the test. They come from `items` if enough of those are
 /// left, and are generated otherwise.
 pub(super) fn for_the_gate(items: &[Item], test: &[Item], seed: u64) -> Vec<Item> {
-    let asked = BTreeSet::from_iter(test.iter().map(|item| &item.question));
-    let is_held_out = |item: &&Item| !item.plausible && !asked.contains(&item.question);
+    let asked = BTreeSet::from_iter(test.iter().map(question_of));
+    let is_held_out = |item: &&Item| !item.plausible && !asked.contains(&question_of(item));
     let mut random = Random::new(seed, "dual-task gate");
     let mut chosen = balanced(items.iter().filter(is_held_out), &mut random);
     if chosen.len() < GATE_ITEMS {
@@ -47,19 +52,19 @@ fn balanced<'a>(items: impl IntoIterator<Item = &'a Item>, random: &mut Random) 
     in_turn(&cells).cloned().collect()
 }
 
-/// Plausible items in a balanced order, each followed by an implausible one that has its question and
-/// so the other answer. An item that has no such twin is left out.
+/// Plausible items in a balanced order, each followed by its twin: an implausible item whose question
+/// is written just the same, and so has the other answer. An item that has no twin is left out.
 fn in_pairs(items: &[Item], random: &mut Random) -> Vec<Item> {
     let (plausible, implausible): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.plausible);
-    let mut twins = BTreeMap::<_, Vec<_>>::new();
+    let mut by_question_and_answer = BTreeMap::<_, Vec<_>>::new();
     for item in implausible {
-        twins.entry((item.question.clone(), !item.answer)).or_default().push(item);
+        by_question_and_answer.entry((&item.question, item.answer)).or_default().push(item);
     }
     let mut twin_of = BTreeMap::new();
     let mut paired = Vec::new();
     for item in plausible {
-        if let Some(twin) = twins.get_mut(&(item.question.clone(), item.answer)).and_then(Vec::pop)
-        {
+        let twins = by_question_and_answer.get_mut(&(&item.question, !item.answer));
+        if let Some(twin) = twins.and_then(Vec::pop) {
             twin_of.insert(&item.id, twin);
             paired.push(item);
         }

@@ -14,10 +14,11 @@ use serde_json::{Value, json};
 
 use super::blocks::{self, Block};
 use super::data::Data;
+use super::gate::{self, Evidence};
 use super::results::{DataInfo, FORMAT, Results};
 use super::settings::{Flags, Settings};
 use super::trial::Trial;
-use super::{analysis, asking, compare, forecast, gate, report};
+use super::{analysis, asking, compare, forecast, report};
 
 /// The study with its settings resolved and its data read. No model has been asked yet.
 #[derive(Debug)]
@@ -144,7 +145,7 @@ impl Study {
     fn run_on_chat(&self, lab: &Lab, chat: &dyn Chat) -> Result<Results> {
         let ask = |block: &Block| asking::ask(chat, block, &self.settings, self.data.items);
         let trials = ask_all(lab, "Condition", &self.blocks, ask)?.gather()?.concat();
-        let gate = gate::check(lab, &self.settings, &trials);
+        let gate = gate::check(lab, &self.settings, &trials, Evidence::OwnTrials);
         self.analyse(trials, gate)
     }
 
@@ -156,7 +157,8 @@ impl Study {
 
         // A shard has only a part of the gate's trials, and goes on to its part of the others.
         let gate_trials = ask_all(lab, "Gate", &self.gate_blocks, ask)?.gather();
-        let gate = gate_trials.map(|trials| gate::check(lab, &self.settings, &trials.concat()));
+        let gate = gate_trials
+            .map(|trials| gate::check(lab, &self.settings, &trials.concat(), Evidence::HeldOut));
         let trials = ask_all(lab, "Condition", &self.blocks, ask)?.gather()?.concat();
         Ok(Results { model: Some(model.info().clone()), ..self.analyse(trials, gate?)? })
     }

@@ -43,7 +43,7 @@ pub struct Trial {
     pub plausible: bool,
     /// As it was shown.
     pub sentence: String,
-    /// As it was shown.
+    /// As it was shown, but for stray spaces. The trials that have the same one belong together.
     pub question: String,
     /// Whether that is yes.
     pub right_answer: bool,

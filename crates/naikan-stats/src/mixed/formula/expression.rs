@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use naikan_io::warn;
+
 use crate::mixed::frame::Table;
 use crate::{Error, Result};
 
@@ -116,6 +118,10 @@ impl Expression {
         let values = of.evaluate(&table.frame.complete(&of.columns())?)?.by_row;
         if values.iter().all(|&value| value == values[0]) {
             return Err(Error::Model(format!("{self} is undefined, for {of} never varies")));
+        }
+        if values.len() > table.rows.len() {
+            let more = values.len() - table.rows.len();
+            warn(format!("as in R, {self} also counts the {more} rows that lack some other value"));
         }
         let count = values.len() as f64;
         let centre = if is_on("center") { values.iter().sum::<f64>() / count } else { 0.0 };

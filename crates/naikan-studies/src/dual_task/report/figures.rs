@@ -6,27 +6,43 @@ use crate::dual_task::condition::{Condition, Task};
 use crate::dual_task::paper;
 use crate::dual_task::results::{ConditionRow, Results};
 
-/// Nothing if no mixed model gave an odds ratio.
-pub(super) fn odds_ratios(results: &Results) -> Option<Figure> {
-    let ours = our_odds_ratios(results);
-    let highest = |ratio: &Estimate| ratio.interval.map_or(ratio.value, |ends| ends.high);
-    let fits = results.mixed.iter().filter_map(|model| model.fit.as_ref());
-    let ratios = fits.flat_map(|fit| &fit.odds_ratios).filter_map(|row| row.ratio);
-    let top = ratios.map(|ratio| highest(&ratio)).reduce(f64::max)?;
+/// Above any of the paper's odds ratios.
+const PAPERS_HIGHEST: f64 = 6.0;
+/// The paper's panel takes our scale only up to this, beyond which its bars would be lost.
+const HIGHEST_SHARED: f64 = 30.0;
+/// An interval that reaches past this says nothing, and would flatten the other bars.
+const HIGHEST_DRAWN: f64 = 1000.0;
 
-    let figure =
-        Figure::new("odds_ratios", "The odds of a right answer, plausible over implausible");
-    let note = "Ours are the mixed models', with 95% intervals. The paper gives no numbers for its own \
-                figure 2, so its bars are the odds ratios of the accuracies in its table 1. Those leave \
-                out the spread among items, which makes them somewhat smaller than a mixed model's.";
-    let panels = [ours, papers_odds_ratios()].map(|panel| {
-        panel.with_range(0.0, top.max(PAPERS_HIGHEST)).with_level("No effect", 1.0).with_values()
-    });
-    Some(panels.into_iter().fold(figure.with_note(note), Figure::panel))
+/// Nothing if no mixed model gave an odds ratio that can be drawn.
+pub(super) fn odds_ratios(results: &Results) -> Option<Figure> {
+    let fits = results.mixed.iter().filter_map(|model| model.fit.as_ref());
+    let ratios = fits.flat_map(|fit| &fit.odds_ratios).filter_map(|row| drawn(row.ratio));
+    let our_top = ratios.map(upper_end).reduce(f64::max)?;
+    let shared_top =
+        if our_top <= HIGHEST_SHARED { our_top.max(PAPERS_HIGHEST) } else { PAPERS_HIGHEST };
+
+    let note = format!(
+        "Ours are the mixed models', with 95% intervals, and one that reaches past {HIGHEST_DRAWN} is \
+         not drawn. The paper gives no numbers for its own figure 2, so its bars are the odds ratios \
+         of the accuracies in its table 1. Those ignore the spread among items, which brings them \
+         nearer to 1 than a mixed model's."
+    );
+    let title = "The odds of a right answer, plausible over implausible";
+    let mut figure = Figure::new("odds_ratios", title).with_note(&note);
+    for panel in [our_odds_ratios(results), papers_odds_ratios()] {
+        figure = figure
+            .panel(panel.with_range(0.0, shared_top).with_level("No effect", 1.0).with_values());
+    }
+    Some(figure)
 }
 
-/// Above any of the paper's odds ratios, so that both panels have one scale.
-const PAPERS_HIGHEST: f64 = 6.0;
+fn upper_end(ratio: Estimate) -> f64 {
+    ratio.interval.map_or(ratio.value, |ends| ends.high)
+}
+
+fn drawn(ratio: Option<Estimate>) -> Option<Estimate> {
+    ratio.filter(|&ratio| upper_end(ratio) <= HIGHEST_DRAWN)
+}
 
 /// A group of bars for each kind of sum, and one for each window.
 fn our_odds_ratios(results: &Results) -> Panel {
@@ -41,7 +57,7 @@ fn our_odds_ratios(results: &Results) -> Panel {
         let unlimited =
             results.odds_ratio(None, Condition::BASELINE).filter(|_| task == Task::Single);
         let by_window = settings.windows.iter().map(|_| unlimited);
-        series.push(Series::new(task.name(), by_sums.chain(by_window).map(Cell::from)));
+        series.push(Series::new(task.name(), by_sums.chain(by_window).map(drawn).map(Cell::from)));
     }
     if !settings.windows.is_empty() {
         let by_sums = settings.sums.iter().map(|_| None);
@@ -49,7 +65,10 @@ fn our_odds_ratios(results: &Results) -> Panel {
             .windows
             .iter()
             .map(|&size| results.odds_ratio(None, Condition::with_window(size)));
-        series.push(Series::new("single, in a window", by_sums.chain(by_window).map(Cell::from)));
+        series.push(Series::new(
+            "single, in a window",
+            by_sums.chain(by_window).map(drawn).map(Cell::from),
+        ));
     }
     let name = settings.model.rsplit('/').next().unwrap_or_default();
     Panel::bars(name, &ticks, series).with_axes("Digits × addends", "Odds ratio")

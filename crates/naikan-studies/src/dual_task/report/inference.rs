@@ -39,7 +39,7 @@ pub(super) fn interactions(results: &Results) -> Table {
             fit.quadrature.into(),
         ])
     });
-    let columns = ["Model", "χ²", "df", "p", "Item SD", "Points of quadrature"];
+    let columns = ["Model", "χ²", "df", "p", "Question SD", "Points of quadrature"];
     Table::of(
         "interactions",
         "Does the effect of plausibility differ between tasks?",
@@ -62,7 +62,7 @@ pub(super) fn margin_interactions(results: &Results) -> Table {
             fit.residual_sd.into(),
         ])
     });
-    let columns = ["Model", "F", "df", "Denominator df", "p", "Item SD", "Residual SD"];
+    let columns = ["Model", "F", "df", "Denominator df", "p", "Question SD", "Residual SD"];
     Table::of("margin_interactions", "Does its effect on the margin differ?", columns, rows)
 }
 

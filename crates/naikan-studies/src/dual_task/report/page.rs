@@ -53,7 +53,7 @@ pub(in crate::dual_task) fn page(results: &Results) -> Report {
         Some(odds_ratios) => (odds_ratios, Some(by_condition)),
         None => (by_condition, None),
     };
-    let report = opening(results)
+    let mut report = opening(results)
         .figure(headline.large())
         .heading("What was run")
         .paragraph(METHOD)
@@ -64,9 +64,10 @@ pub(in crate::dual_task) fn page(results: &Results) -> Report {
         .paragraph(HOW_TESTED)
         .table(gate(results))
         .heading("Accuracy and margins");
-    further
-        .into_iter()
-        .fold(report, Report::figure)
+    if let Some(figure) = further {
+        report = report.figure(figure);
+    }
+    report
         .table(tables::conditions(results))
         .table(tables::margins(results))
         .table(tables::detection(results))
@@ -115,14 +116,15 @@ fn qualification(results: &Results) -> String {
     let percent = |share: f64| format!("{:.1}%", 100.0 * share);
     let mut text = format!(
         "The model {verdict} by the paper's rule, which stops nothing here. It has {} of the \
-         implausible items in the single task (70% needed), and {} of the sums (95% needed).",
+         implausible items in the single task (70% needed), and {} of the sums of its worst \
+         kind (95% needed).",
         percent(qualification.implausible),
         percent(qualification.sums),
     );
     if let (Some(answers), Some(sums)) = (qualification.answers_dropped, qualification.sums_dropped)
     {
         text += &format!(
-            " That leaves out the {} of those answers and the {} of the sums that could not be read.",
+            " That leaves out the {} of those answers and the {} of all sums that could not be read.",
             percent(answers),
             percent(sums),
         );

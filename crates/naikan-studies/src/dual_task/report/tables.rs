@@ -86,8 +86,8 @@ pub(super) fn margins(results: &Results) -> Table {
         ])
     });
     Table::of("margins", "Margins", columns, rows).with_note(
-        "A margin is the log-odds of the right answer. Neither its mean nor its AUROC moves with a \
-         steady bias towards yes or no.",
+        "A margin is the log-odds of the right answer. A steady bias towards yes or no never moves \
+         the AUROC, nor the mean if Yes and No items are equally many.",
     )
 }
 
