@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 
-#[cfg(feature = "archive")]
 mod amounts;
+#[cfg(feature = "archive")]
 mod archive;
 mod array;
 mod atomic;
@@ -27,8 +27,8 @@ mod tensor_file;
 mod terminal;
 mod text;
 
-#[cfg(feature = "archive")]
 pub use amounts::{announce_download, describe_duration};
+#[cfg(feature = "archive")]
 pub use archive::visit_files;
 pub use array::Array;
 pub use atomic::{check_writable, write_atomic, write_json};
