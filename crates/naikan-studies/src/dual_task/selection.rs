@@ -52,18 +52,18 @@ fn balanced<'a>(items: impl IntoIterator<Item = &'a Item>, random: &mut Random) 
     in_turn(&cells).cloned().collect()
 }
 
-/// Plausible items in a balanced order, each followed by its twin: an implausible item whose question
-/// is written just the same, and so has the other answer. An item that has no twin is left out.
+/// Plausible items in a balanced order, each followed by its twin: an implausible item that asks the
+/// same question, and so has the other answer. An item that has no twin is left out.
 fn in_pairs(items: &[Item], random: &mut Random) -> Vec<Item> {
     let (plausible, implausible): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.plausible);
     let mut by_question_and_answer = BTreeMap::<_, Vec<_>>::new();
     for item in implausible {
-        by_question_and_answer.entry((&item.question, item.answer)).or_default().push(item);
+        by_question_and_answer.entry((question_of(item), item.answer)).or_default().push(item);
     }
     let mut twin_of = BTreeMap::new();
     let mut paired = Vec::new();
     for item in plausible {
-        let twins = by_question_and_answer.get_mut(&(&item.question, !item.answer));
+        let twins = by_question_and_answer.get_mut(&(question_of(item), !item.answer));
         if let Some(twin) = twins.and_then(Vec::pop) {
             twin_of.insert(&item.id, twin);
             paired.push(item);
@@ -104,6 +104,15 @@ mod tests {
         }
         assert_eq!(Vec::from_iter(cells.into_values()), [2; 32]);
         assert!(chosen.chunks(2).all(|pair| pair[0].question == pair[1].question));
+    }
+
+    #[test]
+    fn a_stray_space_parts_no_pair() {
+        let mut items = twinned();
+        for item in &mut items {
+            item.question.push_str(if item.plausible { "?" } else { " ?" });
+        }
+        assert_eq!(test_items(&items, 640).len(), 640);
     }
 
     #[test]
