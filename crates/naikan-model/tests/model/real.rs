@@ -73,7 +73,7 @@ fn an_assistant_that_remembers_goes_on_without_reading_again() {
         let replies = remembering.reply(&conversations, &Sampling::greedy(3)).unwrap();
         let mut read = 0;
         for (turns, reply) in conversations.iter_mut().zip(replies) {
-            turns[2].content += &format!("{}\n", reply.text);
+            turns[2].content += &format!("{}.\n", reply.text.trim_end());
             read += reply.usage.unwrap().prompt_tokens;
         }
         let saved_before = remembering.tokens_saved();
