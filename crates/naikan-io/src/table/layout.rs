@@ -30,11 +30,13 @@ pub(super) fn rows_of(text: &str) -> Result<Vec<Row>, String> {
 
 /// By the separator under which most rows have the same number of cells, two at least.
 fn split_at_likeliest(text: &str) -> Reading {
-    let [at_commas, others @ ..] = SEPARATORS.map(|separator| split(text, separator));
+    let [comma, others @ ..] = SEPARATORS;
+    let at_commas = split(text, comma);
     let is_better = |other: &Reading| {
         agreement(&other.rows) >= agreement(&at_commas.rows) && !is_one_column(&other.rows)
     };
-    let others = others.into_iter().filter(is_better);
+    let present = others.into_iter().filter(|&separator| text.contains(separator));
+    let others = present.map(|separator| split(text, separator)).filter(is_better);
     others.max_by_key(|other| agreement(&other.rows)).unwrap_or(at_commas)
 }
 

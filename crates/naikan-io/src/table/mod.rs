@@ -26,6 +26,9 @@ pub struct Row {
 /// Text without the differences that nobody can see: white space is trimmed and its runs become
 /// one space, zero-width marks are dropped, and accents are composed.
 pub fn tidy(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.into();
+    }
     let visible: String = text.nfc().filter(|c| !is_zero_width(*c)).collect();
     visible.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -170,6 +170,7 @@ impl Cholesky {
     pub(super) fn inverse_entries(&self) -> Vec<f64> {
         let mut inverse = vec![0.0; self.factor.len()];
         let mut gathered = Vec::new();
+        let mut gathered_rows: &[usize] = &[];
         for supernode in self.supernodes.iter().rev() {
             let width = supernode.columns.len();
             let height = supernode.height();
@@ -183,7 +184,11 @@ impl Cholesky {
             let mut y = Mat::zeros(depth, width);
             matmul(y.as_mut(), Accum::Replace, l_rj, l_inverse.as_ref(), 1.0, threads);
 
-            self.gather(&inverse, &supernode.below, &mut gathered);
+            // Subjects who saw the same items have the same `R`.
+            if supernode.below != gathered_rows {
+                gathered_rows = &supernode.below;
+                self.gather(&inverse, gathered_rows, &mut gathered);
+            }
             let s_rr = MatRef::from_column_major_slice(&gathered, depth, depth);
             let block = &mut inverse[supernode.values.clone()];
             let (mut s_jj, mut s_rj) =
