@@ -29,46 +29,51 @@ formula_of <- function(kind, random) {
   paste(if (kind == "binomial") "correct" else "margin", "~ task * sense +", RANDOM[[random]])
 }
 
-# The median of `runs` times, and the last result.
-timed <- function(work, runs) {
-  seconds <- numeric(runs)
-  for (run in seq_len(runs)) seconds[run] <- system.time(result <- work())[["elapsed"]]
-  list(seconds = median(seconds), result = result)
+timed <- function(work) {
+  seconds <- system.time(result <- work)[["elapsed"]]
+  list(seconds = seconds, result = result)
 }
 
-time_ours <- function(data, kind, random, runs = 5) {
-  file <- as_file(data)
-  run <- timed(function() ours(formula_of(kind, random), file, flags_of(kind)), runs)
+time_ours <- function(file, kind, random) {
+  run <- timed(ours(formula_of(kind, random), file, flags_of(kind)))
   stopifnot(length(run$result$warnings) == 0)
   run
 }
 
 time_theirs <- function(data, kind, random) {
   formula <- as.formula(formula_of(kind, random))
-  fit <- function() if (kind == "binomial") glmer(formula, data, binomial) else lmerTest::lmer(formula, data)
-  timed(function() suppressWarnings(fit()), 3)
+  timed(suppressWarnings(if (kind == "binomial") glmer(formula, data, binomial) else lmerTest::lmer(formula, data)))
 }
 
+ROUNDS <- 7
+
+# The sides take turns, so that a machine whose speed drifts slows them alike.
 race <- function() {
   small <- simulate_trials(60, 80)
-  large <- simulate_trials(600, 80)
-  cat("60 subjects by 80 items, and then 600 subjects\n")
+  small_file <- as_file(small)
+  large_file <- as_file(simulate_trials(600, 80))
+  cat("60 subjects by 80 items, and then 600 subjects; medians of", ROUNDS, "rounds\n")
   for (kind in c("binomial", "REML")) for (random in names(RANDOM)) {
-    we <- time_ours(small, kind, random)
-    they <- time_theirs(small, kind, random)
-    tenfold <- time_ours(large, kind, random, 3)
+    seconds <- NULL
+    for (round in seq_len(ROUNDS)) {
+      they <- time_theirs(small, kind, random)
+      we <- time_ours(small_file, kind, random)
+      tenfold <- time_ours(large_file, kind, random)
+      seconds <- rbind(seconds, c(they = they$seconds, we = we$seconds, tenfold = tenfold$seconds))
+    }
     gain <- we$result$log_lik - as.numeric(logLik(they$result))
-    cat(sprintf(
+    with(as.list(apply(seconds, 2, median)), cat(sprintf(
       "%-8s %-10s lme4 %6.2f s, ours %6.3f s, %5.1f times as fast (log-likelihood %+.0e); tenfold %6.2f s, %4.1f times as long\n",
-      kind, random, they$seconds, we$seconds, they$seconds / we$seconds, gain, tenfold$seconds, tenfold$seconds / we$seconds
-    ))
+      kind, random, they, we, they / we, gain, tenfold, tenfold / we
+    )))
   }
 }
 
 # Sparse crossings, which fill the factorisation.
 large_designs <- function() {
   for (groups in c(200, 2000, 5000)) {
-    we <- time_ours(simulate_trials(groups, groups, 20), "binomial", "intercepts", 1)
+    file <- as_file(simulate_trials(groups, groups, 20))
+    we <- time_ours(file, "binomial", "intercepts")
     cat(sprintf("%d subjects, who each see 20 of as many items: %.2f s\n", groups, we$seconds))
   }
 }
