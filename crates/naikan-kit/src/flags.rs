@@ -105,7 +105,7 @@ pub enum Preset {
     /// A small model and bundled data: minutes on a laptop
     #[default]
     Quick = 0,
-    /// Real data and a model that can do the task: about two hours on two cores
+    /// Real data and a model that can do the task: up to about two hours on two cores
     Laptop = 2,
     /// The published setting with its real data, which is downloaded
     Paper = 1,

@@ -189,7 +189,7 @@ impl Statement {
         let claim = Claim::new(id, text, contrast);
         match (&self.paper, outcome) {
             (Some(figures), Outcome::Accuracy) => claim.of_the_paper(figures),
-            (Some(_), Outcome::Margin) => claim.of_the_paper(""),
+            (Some(_), Outcome::Margin) => claim.of_the_paper("by accuracy, its only measure"),
             (None, _) => claim,
         }
     }
