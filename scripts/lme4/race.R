@@ -1,5 +1,5 @@
 # Times the glmm example beside lme4's default fit, on simulated trials with crossed subjects and items.
-# From the project's root: Rscript scripts/lme4/race.R [large]
+# From the project's root: Rscript scripts/lme4/race.R [large [SUBJECTS...]]
 # Our time is the whole command's, with reading the file. lme4's is that of the fit alone.
 source("scripts/lme4/common.R")
 set.seed(1)
@@ -70,12 +70,14 @@ race <- function() {
 }
 
 # Sparse crossings, which fill the factorisation.
-large_designs <- function() {
-  for (groups in c(200, 2000, 5000)) {
+large_designs <- function(sizes) {
+  if (length(sizes) == 0) sizes <- c(200, 2000, 5000)
+  for (groups in sizes) {
     file <- as_file(simulate_trials(groups, groups, 20))
     we <- time_ours(file, "binomial", "intercepts")
     cat(sprintf("%d subjects, who each see 20 of as many items: %.2f s\n", groups, we$seconds))
   }
 }
 
-if ("large" %in% commandArgs(trailingOnly = TRUE)) large_designs() else race()
+arguments <- commandArgs(trailingOnly = TRUE)
+if (identical(arguments[1], "large")) large_designs(as.integer(arguments[-1])) else race()

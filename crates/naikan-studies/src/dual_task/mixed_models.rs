@@ -1,4 +1,4 @@
-//! The paper's test: `correct ~ task * plausibility + (1 | question)` for each kind of sum, and a
+//! The paper's model: `correct ~ task * plausibility + (1 | question)` for each kind of sum, and a
 //! linear model of the margins beside it. For the attention windows, `window` takes the place of `task`.
 
 use naikan_data::sentences::Sums;
