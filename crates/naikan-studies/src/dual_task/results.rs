@@ -256,6 +256,12 @@ impl Results {
         load_results(path, FORMAT)
     }
 
+    /// The settings name a model even when a respondent of the caller's was asked.
+    pub(super) fn model_name(&self) -> &str {
+        let is_named = self.model.is_some() || self.settings.endpoint.is_some();
+        if is_named { &self.settings.model } else { "the caller's own" }
+    }
+
     /// In the mixed model for these sums, or for the windows.
     pub(super) fn odds_ratio(&self, sums: Option<Sums>, condition: Condition) -> Option<Estimate> {
         let model = self.mixed.iter().find(|model| model.sums == sums)?;

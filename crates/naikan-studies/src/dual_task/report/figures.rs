@@ -70,7 +70,7 @@ fn our_odds_ratios(results: &Results) -> Panel {
             by_sums.chain(by_window).map(drawn).map(Cell::from),
         ));
     }
-    let name = settings.model.rsplit('/').next().unwrap_or_default();
+    let name = results.model_name().rsplit('/').next().unwrap_or_default();
     Panel::bars(name, &ticks, series).with_axes("Digits × addends", "Odds ratio")
 }
 

@@ -24,16 +24,12 @@ const MIXED_MODELS: &str = "Each is correct ~ task * plausibility + (1 | questio
 fn opening(results: &Results) -> Report {
     let Results { findings, gate, data, .. } = results;
     let items = if data.source.starts_with("GELP") { "GELP's" } else { "made up, and not GELP's" };
-    let question = format!("{QUESTION} The model is {}, and the items are {items}.", name(results));
+    let model = results.model_name();
+    let question = format!("{QUESTION} The model is {model}, and the items are {items}.");
     findings
         .opening("The dual task", &question)
         .paragraphs(gate.caution())
         .paragraph(&qualification(results))
-}
-
-fn name(results: &Results) -> &str {
-    let is_named = results.model.is_some() || results.settings.endpoint.is_some();
-    if is_named { &results.settings.model } else { "the caller's own" }
 }
 
 pub(in crate::dual_task) fn summary(results: &Results) -> String {
