@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use statrs::function::erf::erfc;
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::groups::check;
 
 /// Wilcoxon's signed-rank test that paired differences lie above zero, as R's
 /// `wilcox.test(x, alternative = "greater", exact = FALSE)` has it: zeros are left out, ties share
@@ -31,11 +32,7 @@ pub struct SignedRanks {
 impl SignedRanks {
     /// An error if there are no differences, or one is not finite.
     pub fn new(differences: &[f64]) -> Result<Self> {
-        if differences.is_empty() {
-            return Err(Error::Empty);
-        } else if let Some(index) = differences.iter().position(|value| !value.is_finite()) {
-            return Err(Error::NotFinite { index, value: differences[index] });
-        }
+        check(differences)?;
         let mut by_size = Vec::from_iter(differences.iter().copied().filter(|&value| value != 0.0));
         by_size.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
 

@@ -1,9 +1,13 @@
 //! Mixed models against lme4 and emmeans. `fixtures/make_mixed.R` makes the data and the answers.
 
+mod common;
+
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use naikan_stats::Detection;
 use naikan_stats::mixed::{Fit, Frame, MixedModel, Warning};
 use serde_json::Value;
+
+use common::{assert_fails, number};
 
 const FULL: &str = "correct ~ task * plausibility + (1 | item)";
 const HEADER: [&str; 9] =
@@ -30,16 +34,6 @@ fn fit(formula: &str) -> Fit {
 
 fn reference() -> Value {
     serde_json::from_str(include_str!("fixtures/lme4.json")).unwrap()
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: naikan_stats::Result<T>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! Random slopes, counts, computed terms and linear models against lme4, lmerTest and emmeans.
 //! `fixtures/make_slopes.R` makes the data and the answers.
 
+mod common;
+
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use naikan_stats::SignedRanks;
 use naikan_stats::mixed::{Effect, Family, Fit, Frame, Method, MixedModel, Warning};
 use serde_json::Value;
+
+use common::{assert_fails, number};
 
 fn column(name: &str) -> Vec<&'static str> {
     let mut lines = include_str!("fixtures/readings.csv").lines();
@@ -19,10 +23,6 @@ fn readings() -> Frame {
 
 fn reference() -> Value {
     serde_json::from_str(include_str!("fixtures/slopes.json")).unwrap()
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 fn model(formula: &str, kind: &str) -> naikan_stats::Result<MixedModel> {
@@ -43,12 +43,6 @@ fn fit_like(expected: &Value) -> Fit {
     println!("{formula}");
     let model = model(formula, kind).unwrap().with_quadrature(number(&expected["points"]) as usize);
     model.fit(&readings()).unwrap()
-}
-
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: naikan_stats::Result<T>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
 }
 
 #[track_caller]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use naikan_data::sentences::Item;
+use naikan_io::tidy;
 use naikan_kit::Random;
 
 use super::settings::Settings;
@@ -13,7 +14,7 @@ const GATE_ITEMS: usize = 128;
 
 /// Without the stray space that some of GELP's sentences leave in it.
 pub(super) fn question_of(item: &Item) -> String {
-    Vec::from_iter(item.question.split_whitespace()).join(" ").replace(" ?", "?")
+    tidy(&item.question).replace(" ?", "?")
 }
 
 pub(super) fn for_the_test(items: &[Item], settings: &Settings) -> Vec<Item> {
