@@ -1,11 +1,18 @@
 //! Text that the reports of several studies share.
 
+use naikan_chat::Message;
 use naikan_kit::{LAPTOP_MODEL, ModelInfo, StoredModel};
 use naikan_report::{Report, Table};
 
 /// Some lines and the tables that have rows, laid out for a terminal.
 pub(crate) fn for_terminal(lines: &[String], tables: impl IntoIterator<Item = Table>) -> String {
     Report::new("").paragraphs(lines).tables(tables).text().into()
+}
+
+/// Each message under its role.
+pub(crate) fn transcript(turns: &[Message]) -> String {
+    let turns = turns.iter().map(|turn| format!("[{}]\n{}", turn.role.name(), turn.content));
+    Vec::from_iter(turns).join("\n\n")
 }
 
 /// Names a local model, a server's, or a respondent that the caller brought.

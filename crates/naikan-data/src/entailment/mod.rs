@@ -14,11 +14,14 @@
 //! # Ok::<(), naikan_data::Error>(())
 //! ```
 
+mod chains;
 mod expansions;
 mod folio;
-mod generate;
+mod frames;
 mod malls;
+mod mixed;
 mod paraphrases;
+mod stories;
 
 use std::fmt;
 

@@ -71,17 +71,21 @@ impl Check {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gate {
-    /// One for each skill.
+    /// One or more for each skill, which needs all of its own.
     pub checks: Vec<Check>,
     /// Whether `--ignore-gate` was given, so that a failure stops nothing.
     pub ignored: bool,
 }
 
 impl Lab {
-    /// The gate of these checks. Each that stops anything gets a line on standard error.
+    /// The gate of these checks. Each skill that is lacking gets a line on standard error.
     pub fn gate(&self, checks: Vec<Check>) -> Gate {
         let gate = Gate { checks, ignored: self.flags().ignore_gate };
-        for reason in gate.checks.iter().filter_map(|check| gate.stops(&check.skill)) {
+        let mut reasons =
+            Vec::from_iter(gate.checks.iter().filter_map(|check| gate.stops(&check.skill)));
+        // A skill may have several checks.
+        reasons.dedup();
+        for reason in reasons {
             note(format!("Gate: {reason}"));
         }
         gate
@@ -101,7 +105,9 @@ impl Gate {
     /// The caution that belongs beside the verdicts if a failure was ignored.
     pub fn caution(&self) -> Option<String> {
         let failed = self.checks.iter().filter(|check| !check.passed);
-        let skills = Vec::from_iter(failed.map(|check| check.skill.as_str())).join(", or ");
+        let mut skills = Vec::from_iter(failed.map(|check| check.skill.as_str()));
+        skills.dedup();
+        let skills = skills.join(", or ");
         if !self.ignored || skills.is_empty() {
             return None;
         }

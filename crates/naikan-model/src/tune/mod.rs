@@ -4,6 +4,7 @@ mod adamw;
 mod adapter;
 mod attach;
 mod memory;
+mod pass;
 mod resume;
 mod targets;
 mod training;

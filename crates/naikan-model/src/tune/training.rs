@@ -8,17 +8,20 @@ use serde::Serialize;
 use tch::{Kind, Tensor};
 
 use super::adamw::AdamW;
+use super::pass::Pass;
 use super::resume::CheckpointFile;
 use super::{Adapter, memory};
-use crate::decoder::{Batch, Path, Token, Weight};
+use crate::decoder::Weight;
 use crate::tensors::{all_finite, to_vec};
 use crate::{Error, Model, Prompt, Result};
 
 /// A prompt, and the answer on which the loss is taken.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Example {
-    ids: Vec<u32>,
-    prompt: usize,
+    /// The prompt's tokens, and then the answer's.
+    pub(super) ids: Vec<u32>,
+    /// How many are the prompt's.
+    pub(super) prompt: usize,
 }
 
 impl Example {
@@ -292,18 +295,7 @@ impl Training {
         let recompute = self.recomputes(model);
         let (mut losses, mut sums) = (Vec::new(), Vec::<Tensor>::new());
         for examples in examples.chunks(self.batch) {
-            let mut batch = Batch::default();
-            let mut targets = Vec::new();
-            for Example { ids, prompt } in examples {
-                let fed = &ids[..ids.len() - 1];
-                let in_long_sequence = model.architecture().is_long(ids.len());
-                let token = |(position, &id)| Token { id, position, in_long_sequence };
-                let packed = batch.len();
-                batch.push(&Path::default(), fed.iter().enumerate().map(token));
-                targets.extend(
-                    (*prompt..ids.len()).map(|position| (packed + position - 1, ids[position])),
-                );
-            }
+            let Pass { batch, targets } = Pass::new(model, examples);
             let (loss, gradients) = model.decoder.loss(&batch, &targets, recompute)?;
             losses.push(loss);
             if sums.is_empty() {

@@ -9,6 +9,7 @@ use super::condition::{Condition, Task};
 use super::data::Sample;
 use super::settings::Settings;
 use crate::template::Template;
+use crate::wording::transcript;
 
 /// The sentence with which the instructions show what the sums look like.
 const EXAMPLE: &str = "A grey heron stood very still beside the old mill pond while three small boats drifted slowly past it.";
@@ -59,9 +60,7 @@ pub(super) fn example_prompt(settings: &Settings) -> Result<String> {
     let sample = Sample::new(items, settings, None)?;
     let condition = Condition::with_sums(Task::Dual, settings.sums[0]);
     let block = Block::new(condition, &Template::new(&settings.template)?, &sample)?;
-    let turns = block.stimuli[0].conversation.iter();
-    Ok(Vec::from_iter(turns.map(|turn| format!("[{}]\n{}", turn.role.name(), turn.content)))
-        .join("\n\n"))
+    Ok(transcript(&block.stimuli[0].conversation))
 }
 
 /// The single task, the noisy and the dual task with each kind of sum, and then the windows.

@@ -1,93 +1,17 @@
-//! Scores from trials. Each is computed for every run of an arm and then averaged, since pooling
-//! runs that lean to different labels would pass for agreement. Intervals resample stories.
+//! Scores from trials, by arm and set and by rule.
 
 use std::collections::BTreeMap;
 
 use naikan_data::entailment::Label;
-use naikan_stats::{Confusion, Estimate, Jackknife, mean};
+use naikan_stats::Confusion;
 use rayon::prelude::*;
 
 use super::expanded::Set;
 use super::flags::Arm;
 use super::results::{Consistency, LabelScores, RuleRow, Scores, Trial};
+use super::tallies::Tallies;
 use super::tally::Tally;
 use crate::lists::sorted;
-
-type Measure<'a> = &'a dyn Fn(&Tally) -> Option<f64>;
-
-/// `[run][story]`, over the stories that have a trial. These are the same for every arm.
-struct Tallies {
-    runs: Vec<Vec<Tally>>,
-    stories: Vec<usize>,
-    /// The story of each trial of one run.
-    story_of: Vec<usize>,
-}
-
-impl Tallies {
-    fn new<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Self {
-        let mut by_run = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for trial in trials {
-            by_run.entry(trial.run).or_default().entry(&trial.story).or_default().push(trial);
-        }
-        let mut runs = Vec::new();
-        for by_story in by_run.values() {
-            runs.push(Vec::from_iter(by_story.values().map(|trials| Tally::new(trials))));
-        }
-        let stories = (0..runs.first().map_or(0, Vec::len)).collect();
-        let mut story_of = Vec::new();
-        for (story, trials) in by_run.values().take(1).flat_map(BTreeMap::values).enumerate() {
-            story_of.extend(vec![story; trials.len()]);
-        }
-        Self { runs, stories, story_of }
-    }
-
-    fn by_run_on(&self, stories: &[usize], measure: Measure) -> Option<Vec<f64>> {
-        let total = |run: &[Tally]| {
-            stories.iter().fold(Tally::default(), |sum, &story| sum.plus(&run[story]))
-        };
-        self.runs.iter().map(|run| measure(&total(run))).collect()
-    }
-
-    fn mean_on(&self, stories: &[usize], measure: Measure) -> Option<f64> {
-        mean(&self.by_run_on(stories, measure)?).ok()
-    }
-
-    /// It is empty if the measure is undefined for some run.
-    fn by_run(&self, measure: Measure) -> Vec<f64> {
-        self.by_run_on(&self.stories, measure).unwrap_or_default()
-    }
-
-    /// The mean over runs on the stories that these trials are from.
-    fn mean_on_trials(&self, trials: &[usize], measure: Measure) -> Option<f64> {
-        let mut stories = Vec::from_iter(trials.iter().map(|&trial| self.story_of[trial]));
-        stories.dedup();
-        self.mean_on(&stories, measure)
-    }
-
-    /// It leaves out whole stories, and covers the runs' seeds.
-    fn jackknife(&self, by_run: &[f64]) -> Jackknife {
-        Jackknife::new(&self.story_of).with_seeds(by_run)
-    }
-
-    fn share(&self, measure: Measure) -> Option<Estimate> {
-        self.jackknife(&self.by_run(measure)).share(|trials| self.mean_on_trials(trials, measure))
-    }
-
-    fn kappa(&self) -> Option<Estimate> {
-        let jackknife = self.jackknife(&self.by_run(&Tally::kappa));
-        jackknife.estimate(|trials| self.mean_on_trials(trials, &Tally::kappa))
-    }
-
-    fn gain_over(&self, baseline: Option<&Self>, measure: Measure) -> Option<Estimate> {
-        let baseline = baseline.filter(|baseline| !baseline.runs.is_empty())?;
-        // Each arm trains runs of its own, so both arms' seeds count.
-        let jackknife = self.jackknife(&self.by_run(measure)).with_seeds(&baseline.by_run(measure));
-        jackknife.difference_of_shares(|trials| {
-            let own = self.mean_on_trials(trials, measure)?;
-            Some(own - baseline.mean_on_trials(trials, measure)?)
-        })
-    }
-}
 
 /// The paper's tables 4.5 to 4.7, by set and then by arm.
 pub(super) fn scores(trials: &[Trial]) -> Vec<Scores> {
@@ -96,26 +20,23 @@ pub(super) fn scores(trials: &[Trial]) -> Vec<Scores> {
 }
 
 fn scores_of(trials: &[Trial], arm: Arm, set: Set) -> Scores {
-    let select = |arm: Arm, sets: &[Set]| {
-        Vec::from_iter(trials.iter().filter(|trial| trial.arm == arm && sets.contains(&trial.set)))
-    };
-    let own_trials = select(arm, &[set]);
-    let own = Tallies::new(own_trials.iter().copied());
-    let with_originals = Tallies::new(select(arm, &[set, Set::Original]));
-    let plain = Tallies::new(select(Arm::FineTuned, &[set]));
+    let own = Tallies::of(trials, arm, &[set]);
+    let with_originals = Tallies::of(trials, arm, &[set, Set::Original]);
+    let plain = Tallies::of(trials, Arm::FineTuned, &[set]);
     let baseline = if arm == Arm::FineTuned { None } else { Some(&plain) };
+    let own_trials = trials.iter().filter(|trial| (trial.arm, trial.set) == (arm, set));
 
     let shares_by_run = |label| own.by_run(&|tally| tally.share_of(label));
     Scores {
         arm,
         set,
-        problems: own_trials.iter().filter(|trial| trial.run == 0).count(),
-        stories: own.stories.len(),
-        unread: own_trials.iter().filter(|trial| trial.answer.is_none()).count(),
+        problems: own.problems(),
+        stories: own.stories(),
+        unread: own_trials.filter(|trial| trial.answer.is_none()).count(),
         commonest: Label::ALL.into_iter().flat_map(shares_by_run).fold(0.0, f64::max),
         accuracy: own.share(&Tally::accuracy),
         accuracy_by_run: own.by_run(&Tally::accuracy),
-        accuracy_gain: own.gain_over(baseline, &Tally::accuracy),
+        accuracy_gain: baseline.and_then(|plain| own.gain_over(plain, &Tally::accuracy)),
         labels: Label::ALL.map(|label| label_scores(&own, label)),
         consistency: consistency(&own, baseline, &with_originals),
     }
@@ -129,9 +50,10 @@ fn consistency(
     Some(Consistency {
         share: own.share(&Tally::consistency)?,
         by_run: own.by_run(&Tally::consistency),
-        gain: own.gain_over(baseline, &Tally::consistency),
+        gain: baseline.and_then(|plain| own.gain_over(plain, &Tally::consistency)),
         per_problem: own.share(&Tally::consistency_per_problem),
         kappa: own.kappa(),
+        shift: own.share(&Tally::shift),
         accuracy_with_originals: with_originals.share(&Tally::accuracy),
     })
 }
@@ -159,9 +81,9 @@ pub(super) fn by_rule(trials: &[Trial]) -> Vec<RuleRow> {
         }
     }
     let rows = groups.into_par_iter().map(|((set, rule, arm), trials)| {
-        let problems = trials.iter().filter(|trial| trial.run == 0).count();
         let tallies = Tallies::new(trials);
-        let stories = tallies.stories.len();
+        let problems = tallies.problems();
+        let stories = tallies.stories();
         let consistency = tallies.share(&Tally::consistency);
         RuleRow { arm, set, rule: rule.clone(), problems, stories, consistency }
     });
@@ -196,6 +118,7 @@ mod tests {
                 answer,
                 origin_answer,
                 log_probs: None,
+                shift: None,
                 reply: None,
             }));
         }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use naikan_data::entailment::{Label, Problem};
+use naikan_data::entailment::Problem;
 use naikan_io::note;
 use naikan_kit::{Divided, FineTuned, Result};
 
 use super::context::Context;
-use super::expanded::Sets;
+use super::expanded::{Set, Sets};
 use super::flags::Arm;
+use super::gate::{self, HeldOutAnswers};
 use super::problems::origin;
 use super::results::{Fit, Trial};
 use crate::lists::sorted;
@@ -18,6 +19,8 @@ pub(super) struct ArmRun {
     /// Nothing for the few-shot arm.
     pub(super) fit: Option<Fit>,
     pub(super) trials: Vec<Trial>,
+    /// Nothing if the gate does not ask this run.
+    pub(super) held_out: Option<HeldOutAnswers>,
 }
 
 pub(super) fn run_each(context: &Context<'_>, sets: &Sets, rate: f64) -> Result<Divided<ArmRun>> {
@@ -33,7 +36,9 @@ pub(super) fn run_each(context: &Context<'_>, sets: &Sets, rate: f64) -> Result<
 
 fn few_shot(context: &Context<'_>, sets: &Sets) -> Result<ArmRun> {
     note(format!("Arm {}", Arm::FewShot));
-    Ok(ArmRun { fit: None, trials: test(context, sets, Arm::FewShot, 0, None)? })
+    let held_out = gate::ask_few_shot(context)?;
+    let trials = test(context, sets, Arm::FewShot, 0, None)?;
+    Ok(ArmRun { fit: None, trials, held_out })
 }
 
 fn fine_tuned(
@@ -49,7 +54,6 @@ fn fine_tuned(
         problems.extend(&added.problems);
     }
     let tuned = context.train(&problems, rate, run)?;
-    let trials = test(context, sets, arm, run, Some(&tuned))?;
     let fit = Fit {
         arm,
         run,
@@ -59,7 +63,9 @@ fn fine_tuned(
         digest: tuned.digest().into(),
         adapter: Some(tuned.adapter().clone()),
     };
-    Ok(ArmRun { fit: Some(fit), trials })
+    let held_out = gate::ask_fine_tuned(context, &fit, &problems, &tuned)?;
+    let trials = test(context, sets, arm, run, Some(&tuned))?;
+    Ok(ArmRun { fit: Some(fit), trials, held_out })
 }
 
 /// A model that was not fine-tuned gets solved problems in its prompt.
@@ -75,11 +81,15 @@ fn test(
     let asked = sets.distinct_tested(&data.test);
     let choices = context.label(tuned, &asked, &shots)?;
     let choice_of: HashMap<_, _> = asked.iter().map(|one| one.id.as_str()).zip(choices).collect();
-    let answer_to = |id: &str| choice_of[id].index.map(|index| Label::ALL[index]);
+    let answer_to = |id: &str| choice_of[id].label();
 
     let mut trials = Vec::new();
     for (set, problem) in sets.tested(&data.test) {
         let choice = &choice_of[problem.id.as_str()];
+        let shift = match set {
+            Set::Original => None,
+            _ => choice.distance_from(&choice_of[origin(problem)]),
+        };
         trials.push(Trial {
             arm,
             run,
@@ -92,6 +102,7 @@ fn test(
             answer: answer_to(&problem.id),
             origin_answer: answer_to(origin(problem)),
             log_probs: choice.log_probs.clone(),
+            shift,
             reply: choice.reply.clone(),
         });
     }

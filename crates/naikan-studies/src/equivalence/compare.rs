@@ -32,5 +32,5 @@ pub(super) fn side_by_side(compared: &Compared<Results>) -> Comparison {
         }
     }
     let report = Report::new("Logical equivalence: runs compared");
-    Comparison::new(report.tables([overview, compared.differences(), scores]))
+    Comparison::new(report.tables([overview, compared.findings(), compared.differences(), scores]))
 }

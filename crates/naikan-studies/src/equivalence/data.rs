@@ -1,59 +1,57 @@
 //! The problems of a run, and the files that the user adds to them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use naikan_data::PublicSet;
-use naikan_data::entailment::{Folio, Label, Pair, Pairs, Paraphrases, Problem};
+use naikan_data::entailment::{Label, Pair, Pairs, Paraphrases, Problem};
 use naikan_io::{sha256, warn};
-use naikan_kit::{Error, Preset, Random, Result, locate};
+use naikan_kit::{Error, Random, Result, locate};
 use serde_json::json;
 
 use super::flags::{Arm, Flags};
-use super::problems::{jsonl, premises};
+use super::problems::premises;
 use super::results::DataInfo;
 use super::settings::Settings;
+use super::source::Source;
+use super::stories::{HELD_OUT, of_other_stories, split_by_story, take_by_story};
 use crate::lists::{in_turn, sorted};
-
-/// Of the JSONL of FOLIO v0.0's problems, so that no other data is credited to its authors.
-const FOLIO_DIGEST: &str = "6bb9b0ed3c08e5091bb040bc61d1d98e7900530b915c50c46ade765fc6f63b37";
 
 #[derive(Debug)]
 pub(super) struct Data {
     /// Where the problems were read, unless they were generated.
     pub(super) folder: Option<PathBuf>,
+    /// The rules in each story, if it was generated with a set number.
+    pub(super) difficulty: Option<usize>,
     pub(super) train: Vec<Problem>,
     pub(super) test: Vec<Problem>,
+    /// For the gate. They are among `train` if too few stories were left over.
+    pub(super) held_out: Vec<Problem>,
     pub(super) corrected: Option<Paraphrases>,
     pub(super) evaluation: Option<Paraphrases>,
     pub(super) pairs: Vec<Pair>,
     pub(super) info: DataInfo,
 }
 
-/// All the problems that a run may draw from.
-struct Source {
-    name: String,
-    folder: Option<PathBuf>,
-    train: Vec<Problem>,
-    test: Vec<Problem>,
-}
-
 impl Data {
-    pub(super) fn new(flags: &Flags, settings: &Settings) -> Result<Self> {
-        let source = match &flags.study.data {
+    pub(super) fn new(
+        flags: &Flags,
+        settings: &Settings,
+        difficulty: Option<usize>,
+    ) -> Result<Self> {
+        let source = match flags.chosen_data() {
             Some(path) => Source::read(path)?,
-            None if settings.preset == Preset::Paper => Source::read(Path::new("folio"))?,
-            None => Source::generate(settings)?,
+            None => Source::generate(settings, difficulty)?,
         };
         source.check()?;
         let known = premises(source.train.iter().chain(&source.test));
         let read = |path| read_paraphrases(path, &known);
         let corrected = flags.corrected.as_deref().map(read).transpose()?;
         let evaluation = flags.evaluation.as_deref().map(read).transpose()?;
-        let pairs = flags.pairs.as_deref().map_or(Ok(Vec::new()), read_pairs)?;
+        let pairs = flags.chosen_pairs().as_deref().map_or(Ok(Vec::new()), read_pairs)?;
 
         let train = take_by_story(&source.train, settings.train_items, settings.seed);
         let test = take_by_story(&source.test, settings.items, settings.seed);
+        let held_out = hold_out(&source, &train, settings);
         let texts = pairs.iter().map(|pair| (&pair.sentence, pair.formula.to_string()));
         let content = json!([train, test, corrected, evaluation, Vec::from_iter(texts)]);
         let info = DataInfo {
@@ -64,7 +62,9 @@ impl Data {
             stories: [count_stories(&train), count_stories(&test)],
             pairs: pairs.len(),
         };
-        let data = Self { folder: source.folder, train, test, corrected, evaluation, pairs, info };
+        let folder = source.folder;
+        let data =
+            Self { folder, difficulty, train, test, held_out, corrected, evaluation, pairs, info };
         data.check_against(settings)?;
         Ok(data)
     }
@@ -101,44 +101,16 @@ impl Data {
     }
 }
 
-impl Source {
-    fn read(path: &Path) -> Result<Self> {
-        let folder = locate(path, &["folio"])?;
-        let Folio { train, validation, .. } = Folio::read(&folder)?;
-        let name = if sha256(jsonl(train.iter().chain(&validation))) == FOLIO_DIGEST {
-            format!("FOLIO v0.0, by {}", PublicSet::named("folio")?.credit)
-        } else {
-            "the user's files in FOLIO's format".into()
-        };
-        Ok(Self { name, folder: Some(folder), train, test: validation })
+/// Training stories that the run does not train on, or if those are too few, some of its own. There
+/// are none if its own cannot be divided, and the gate then fails.
+fn hold_out(source: &Source, train: &[Problem], settings: &Settings) -> Vec<Problem> {
+    let mut problems = of_other_stories(source.train.iter().chain(&source.spare), train);
+    let share = (HELD_OUT * source.train.len() as f64).ceil() as usize;
+    if problems.len() < settings.gate_items.min(share) {
+        problems = split_by_story(train, settings.seed).map_or(Vec::new(), |split| split.held_out);
     }
-
-    fn generate(settings: &Settings) -> Result<Self> {
-        // Stories have three problems, and none may be on both sides.
-        let tested = settings.items.next_multiple_of(3);
-        let mut test = Problem::generate(tested + settings.train_items, settings.seed)?;
-        let train = test.split_off(tested);
-        let name = "generated and labelled by naikan's prover, not FOLIO".into();
-        Ok(Self { name, folder: None, train, test })
-    }
-
-    /// No story may be on both sides, and no problem may be an expansion already.
-    fn check(&self) -> Result<()> {
-        let trained: HashSet<_> = self.train.iter().map(|problem| premises([problem])).collect();
-        let is_trained = |problem: &&Problem| trained.contains(&premises([*problem]));
-        if let Some(Problem { id, .. }) = self.test.iter().find(is_trained) {
-            return Err(Error::Setting(format!(
-                "the test problem {id} has the premises of a training problem; split the data by story"
-            )));
-        }
-        let mut all = self.train.iter().chain(&self.test);
-        if let Some(Problem { id, .. }) = all.find(|problem| problem.origin.is_some()) {
-            return Err(Error::Setting(format!(
-                "the problem {id} is an expansion; --data takes the originals"
-            )));
-        }
-        Ok(())
-    }
+    let problems = Vec::from_iter(problems.into_iter().cloned());
+    take_by_story(&problems, settings.gate_items, settings.seed)
 }
 
 fn by_label<'a>(problems: &[&'a Problem]) -> [Vec<&'a Problem>; 3] {
@@ -147,17 +119,6 @@ fn by_label<'a>(problems: &[&'a Problem]) -> [Vec<&'a Problem>; 3] {
 
 fn count_stories(problems: &[Problem]) -> usize {
     sorted(problems.iter().map(|problem| &problem.story)).len()
-}
-
-/// Whole stories in a random order, cut off at `most` problems, and then in the file's order.
-fn take_by_story(problems: &[Problem], most: usize, seed: u64) -> Vec<Problem> {
-    let mut rows_of_story = BTreeMap::<_, Vec<_>>::new();
-    for (row, problem) in problems.iter().enumerate() {
-        rows_of_story.entry(&problem.story).or_default().push(row);
-    }
-    let stories = Random::new(seed, "equivalence stories").shuffled(rows_of_story.into_values());
-    let rows = sorted(stories.into_iter().flatten().take(most));
-    rows.into_iter().map(|row| problems[row].clone()).collect()
 }
 
 /// A sentence that is no premise was probably edited by mistake, and would go unused in silence.

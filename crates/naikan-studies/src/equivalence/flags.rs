@@ -16,10 +16,12 @@ pub enum Arm {
     FineTuned,
     /// Fine-tuned on the training problems and on a model's free paraphrases, as many as LET makes
     Free,
-    /// Fine-tuned on the training problems and on LET's paraphrases
+    /// Fine-tuned on the training problems and on LET's checked paraphrases, which stand for the paper's upper bound
     Let,
     /// Fine-tuned on the training problems and on the paraphrases of --corrected, the paper's upper bound
     Corrected,
+    /// Fine-tuned on the training problems and on LET's paraphrases as a model writes them, with no check: the paper's automatic LET
+    Unchecked,
 }
 
 /// What turns a training premise into logic.
@@ -86,7 +88,7 @@ pub struct Flags {
     /// The server, for a hosted model.
     #[command(flatten)]
     pub server: ServerFlags,
-    /// The arms; give the flag alone for none, to write only the data [quick: few-shot,fine-tuned,let; paper: also free; hosted: few-shot; also corrected if that is given]
+    /// The arms; give the flag alone for none, to write only the data [quick: few-shot,fine-tuned,let; laptop and paper: also free,unchecked; hosted: few-shot; also corrected if that is given]
     #[arg(long, value_enum, value_delimiter = ',', num_args = 0..=1)]
     pub arms: Option<Vec<Arm>>,
     /// Solved problems in the few-shot prompt [default: 3]
@@ -101,17 +103,26 @@ pub struct Flags {
     /// The most tokens in a reply [default: 128]
     #[arg(long)]
     pub max_tokens: Option<usize>,
+    /// A second model, which answers the problems of --data few-shot while the arms train on generated ones; give the flag alone for none [laptop: SmolLM3-3B]
+    #[arg(long, value_name = "ID_OR_DIR", num_args = 0..=1)]
+    pub few_shot_model: Option<Option<String>>,
 
-    /// The most training problems, taken story by story [quick: 90; paper: all]
+    /// The rules in a generated story, from 1 to 4. Of several, the first is used at which the fine-tuned arm is well short of perfect. Give the flag alone for stories of mixed kinds [quick: 1; laptop: 1,2,3,4; hosted, or quick with --template: mixed]
+    #[arg(long, value_delimiter = ',', num_args = 0..=1, value_name = "RULES", help_heading = "Data")]
+    pub difficulty: Option<Vec<usize>>,
+    /// The most training problems, taken story by story [quick: 480, or 90 of other problems than its own; laptop: 1200; paper: all]
     #[arg(long, help_heading = "Data")]
     pub train_items: Option<usize>,
-    /// The most test problems, taken story by story [quick: 36; paper: all]
+    /// The most test problems, taken story by story [quick: 150, or 36 of other problems; laptop: 300; paper: all]
     #[arg(long, help_heading = "Data")]
     pub items: Option<usize>,
-    /// The most expansions of one training problem [quick: 2; paper: 255]
+    /// The most problems of held-out training stories that the gate asks [quick: 60; laptop: 120; paper: 150]
+    #[arg(long, help_heading = "Data")]
+    pub gate_items: Option<usize>,
+    /// The most expansions of one training problem [quick and laptop: 2; paper: 255]
     #[arg(long, help_heading = "Data")]
     pub train_cap: Option<usize>,
-    /// The most expansions of one test problem in each set [quick: 2; paper: 255]
+    /// The most expansions of one test problem in each set [quick: 1, or 2 of other problems; laptop: 1; paper: 255]
     #[arg(long, help_heading = "Data")]
     pub test_cap: Option<usize>,
     /// LET's rules, `paper` or `all`. The others are held out for testing [default: paper]
@@ -127,31 +138,31 @@ pub struct Flags {
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", help_heading = "Data")]
     pub reworded: Option<bool>,
 
-    /// The same number of steps for every arm [quick: 36]
+    /// The same number of steps for every arm [quick: 60, or 36 on other problems; laptop: 150; paper: 600]
     #[arg(long, conflicts_with = "epochs", help_heading = "Training")]
     pub steps: Option<usize>,
-    /// Passes over each arm's own data, so that a larger arm takes more steps [paper: 2]
+    /// Passes over each arm's own data, so that a larger arm takes more steps and no claim is testable
     #[arg(long, help_heading = "Training")]
     pub epochs: Option<usize>,
-    /// Runs of each fine-tuned arm [quick: 1; paper: 3]
+    /// Runs of each fine-tuned arm [default: 3; quick on other problems: 1]
     #[arg(long, help_heading = "Training")]
     pub seeds: Option<usize>,
-    /// The learning rate, or several to choose from on held-out training stories [quick: 1e-3; paper: 1e-4,3e-4]
+    /// The learning rate, or several to choose from on held-out training stories [quick: 2e-3, or 1e-3 on other problems; laptop: 1e-3; paper: 1e-4,3e-4]
     #[arg(long, value_delimiter = ',', help_heading = "Training")]
     pub rates: Vec<f64>,
-    /// Problems in a pass [default: 4]
+    /// Problems in a pass [quick: 8, or 4 on other problems; laptop: 8; paper: 4]
     #[arg(long, help_heading = "Training")]
     pub batch: Option<usize>,
-    /// Passes in a step [quick: 1; paper: 4]
+    /// Passes in a step [default: 1; paper: 4]
     #[arg(long, help_heading = "Training")]
     pub accumulation: Option<usize>,
-    /// LoRA's rank; alpha is twice that [quick: 8; paper: 16]
+    /// LoRA's rank; alpha is twice that [default: 8; paper: 16]
     #[arg(long, help_heading = "Training")]
     pub rank: Option<usize>,
     /// The projections to adapt, such as q_proj,v_proj [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAMES", help_heading = "Training")]
     pub projections: Vec<String>,
-    /// Hold the model's projections in 4 bits, as QLoRA does [quick: false; paper: true]
+    /// Hold the model's projections in 4 bits, as QLoRA does [default: false; paper: true]
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", help_heading = "Training")]
     pub nf4: Option<bool>,
     /// Save memory by running each block twice, as --nf4 always does
@@ -161,25 +172,25 @@ pub struct Flags {
     /// Text to logic, for the training premises
     #[arg(long, value_enum, default_value_t, help_heading = "Stages of LET")]
     pub reader: Reader,
-    /// Logic to text, for the training premises
+    /// Logic to text, for the training premises of the arm `let`
     #[arg(long, value_enum, default_value_t, help_heading = "Stages of LET")]
     pub writer: Writer,
-    /// Also train on paraphrases that fail the check, as the paper did
+    /// Also train the arm `let` on paraphrases that fail the check
     #[arg(long, help_heading = "Stages of LET")]
     pub unchecked: bool,
-    /// The model that paraphrases freely, reads, writes and judges [default: the studied one, untrained]
+    /// The model that paraphrases freely, reads, writes and judges [quick: the studied one, untrained; laptop: SmolLM3-3B; with the paper's model: Llama-2-7b-chat]
     #[arg(long, value_name = "ID_OR_DIR", help_heading = "Stages of LET")]
     pub helper: Option<String>,
     /// The server that has --helper
     #[arg(long, value_name = "URL", requires = "helper", help_heading = "Stages of LET")]
     pub helper_endpoint: Option<String>,
-    /// Sentences and formulas in MALLS's format, for the fine-tuned writer
+    /// Sentences and formulas in MALLS's format, for the fine-tuned writer, who then writes for the arm `unchecked` [paper: malls, if FOLIO is downloaded too]
     #[arg(long, value_name = "FILE", help_heading = "Stages of LET")]
     pub pairs: Option<PathBuf>,
     /// The fine-tuned writer's steps, at the first of --rates [default: --steps, or one pass over the pairs]
     #[arg(long, help_heading = "Stages of LET")]
     pub writer_steps: Option<usize>,
-    /// Have the helper grade every writer on this many training premises [quick: 0; paper: 50]
+    /// Have the helper grade every writer on this many training premises [default: 0; paper: 50]
     #[arg(long, help_heading = "Stages of LET")]
     pub judged: Option<usize>,
 }

@@ -11,7 +11,9 @@ use super::problems::origin;
 
 /// The problems as the data has them.
 pub(super) fn check_originals(context: &Context<'_>) -> Result<()> {
-    check(context, Vec::from_iter(&context.data.train), Vec::from_iter(&context.data.test))
+    let data = context.data;
+    check(context, Vec::from_iter(&data.train), Vec::from_iter(&data.test))?;
+    check_asked(context, &Vec::from_iter(&data.held_out), &data.held_out)
 }
 
 /// Their expansions, which may be longer.
@@ -21,18 +23,19 @@ pub(super) fn check_expansions(context: &Context<'_>, sets: &Sets) -> Result<()>
 }
 
 fn check(context: &Context<'_>, train: Vec<&Problem>, test: Vec<&Problem>) -> Result<()> {
+    if context.settings.trains_an_arm() {
+        check_each(context, &train, &context.data.train, &[])?;
+    }
+    check_asked(context, &test, &context.data.test)
+}
+
+fn check_asked(context: &Context<'_>, asked: &[&Problem], originals: &[Problem]) -> Result<()> {
     let Context { settings, data, .. } = context;
-    if settings.arms.is_empty() {
-        return Ok(());
+    if !settings.arms.is_empty() {
+        check_each(context, asked, originals, &[])?;
     }
-    if settings.trains_an_arm() {
-        check_each(context, &train, &data.train, &[])?;
-    }
-    let shots =
-        if settings.arms.contains(&Arm::FewShot) { data.shots(settings) } else { Vec::new() };
-    check_each(context, &test, &data.test, &[])?;
-    if !shots.is_empty() {
-        check_each(context, &test, &data.test, &shots)?;
+    if settings.arms.contains(&Arm::FewShot) && settings.shots > 0 {
+        check_each(context, asked, originals, &data.shots(settings))?;
     }
     Ok(())
 }

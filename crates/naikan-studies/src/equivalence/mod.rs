@@ -3,11 +3,16 @@
 
 mod analysis;
 mod arms;
+mod claims;
 mod compare;
 mod context;
 mod data;
+mod defaults;
+mod difficulty;
+mod earlier;
 mod expanded;
 mod flags;
+mod gate;
 mod lengths;
 mod models;
 mod plan;
@@ -20,8 +25,12 @@ mod results;
 mod rewording;
 mod sets;
 mod settings;
+mod source;
 mod stages;
+mod steps;
+mod stories;
 mod study;
+mod tallies;
 mod tally;
 mod verdicts;
 mod writers;
@@ -29,8 +38,8 @@ mod writers;
 pub use expanded::Set;
 pub use flags::{Arm, Flags, Reader, Writer};
 pub use results::{
-    Consistency, DataInfo, Fit, Grade, LabelScores, RateRow, Results, RuleRow, Scores, Size, Trial,
-    Verdicts, WriterRow,
+    Consistency, DataInfo, DifficultyRow, Fit, Grade, LabelScores, RateRow, Results, RuleRow,
+    Scores, Size, Trial, Verdicts, WriterRow,
 };
 pub use settings::{Length, Settings};
 pub use study::{Study, command};

@@ -14,7 +14,7 @@ pub(super) fn describe(context: &Context<'_>) -> Result<String> {
     let Context { settings, data, .. } = context;
     let sets = sets::build_without_models(context)?;
     let tables = [
-        report::sizes(&sets::sizes(&sets, data)),
+        report::sizes(&sets::sizes(&sets, data)?),
         report::verdicts(&verdicts::prove(&sets, &data.test)?),
         work_ahead(context, &sets)?,
     ];
@@ -37,7 +37,8 @@ fn work_ahead(context: &Context<'_>, sets: &Sets) -> Result<Table> {
             tokens.into(),
         ]);
     }
-    let note = "Paraphrases that a model writes are not counted, nor are the trials of --rates.";
+    let note = "Paraphrases that a model writes are not counted, nor are the gate and the trials of \
+                --rates and --difficulty. Of several difficulties, this is the first.";
     Ok(Table::of("plan", "Work ahead, for each run", columns, rows).with_note(note))
 }
 
@@ -84,8 +85,8 @@ fn work(context: &Context<'_>, sets: &Sets, arm: Arm) -> Result<Work> {
     let added = match arm {
         Arm::FewShot => None,
         Arm::FineTuned => Some(0),
-        // The free arm gets as many paraphrases as LET makes.
-        Arm::Free | Arm::Let => added_by(Arm::Let),
+        // A model writes about as many paraphrases as LET makes.
+        Arm::Free | Arm::Let | Arm::Unchecked => added_by(Arm::Let),
         Arm::Corrected => added_by(Arm::Corrected),
     };
     let problems = added.map(|added| data.train.len() + added);

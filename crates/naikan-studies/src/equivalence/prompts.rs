@@ -7,6 +7,7 @@ use naikan_kit::{Error, Result};
 use naikan_logic::Formula;
 
 use crate::template::Template;
+use crate::wording::transcript;
 
 pub(super) struct Prompts<'a> {
     template: Template<'a>,
@@ -43,6 +44,12 @@ impl<'a> Prompts<'a> {
         shots: &[&Problem],
     ) -> Result<Vec<Conversation>> {
         problems.iter().map(|problem| self.answer(problem, shots)).collect()
+    }
+
+    /// The messages for a made-up problem, without shots.
+    pub(super) fn example(&self) -> Result<String> {
+        let problems = Problem::generate_chains(1, 1, 0)?;
+        Ok(transcript(&self.answer(&problems[0], &[])?))
     }
 
     /// Asks for a free paraphrase.

@@ -1,22 +1,12 @@
 //! The choice of a learning rate, on training stories that are held out.
 
-use naikan_data::entailment::Problem;
 use naikan_io::note;
 use naikan_kit::{Error, Result};
-use naikan_stats::{Part, split_groups};
 
 use super::context::Context;
 use super::results::RateRow;
 use super::settings::Settings;
-
-/// The share of the training stories on which a learning rate is chosen.
-const HELD_OUT: f64 = 0.15;
-
-#[derive(Default)]
-struct Split<'a> {
-    trained: Vec<&'a Problem>,
-    held_out: Vec<&'a Problem>,
-}
+use super::stories::{Split, split_by_story};
 
 /// Each rate with its held-out loss, if there is a choice to make.
 pub(super) fn try_each(context: &Context<'_>) -> Result<Vec<RateRow>> {
@@ -24,7 +14,11 @@ pub(super) fn try_each(context: &Context<'_>) -> Result<Vec<RateRow>> {
     if settings.rates.len() < 2 || !settings.trains_an_arm() {
         return Ok(Vec::new());
     }
-    let split = split_by_story(&data.train, settings.seed)?;
+    let split = split_by_story(&data.train, settings.seed).map_err(|error| {
+        Error::Setting(format!(
+            "no training story can be held out to choose among --rates: {error}"
+        ))
+    })?;
     lab.complete(&settings.rates, |&rate| {
         note(format!("Trying the learning rate {rate}"));
         Ok(RateRow { rate, loss: held_out_loss(context, &split, rate)? })
@@ -36,25 +30,6 @@ pub(super) fn best(tried: &[RateRow], settings: &Settings) -> f64 {
     let with_losses = tried.iter().filter_map(|row| Some((row.rate, row.loss?)));
     let lowest = with_losses.min_by(|(_, first), (_, second)| first.total_cmp(second));
     lowest.map_or(settings.rates[0], |(rate, _)| rate)
-}
-
-fn split_by_story(problems: &[Problem], seed: u64) -> Result<Split<'_>> {
-    let labels = Vec::from_iter(problems.iter().map(|problem| problem.label));
-    let stories = Vec::from_iter(problems.iter().map(|problem| &problem.story));
-    let parts = split_groups(&labels, &stories, &[1.0 - HELD_OUT, HELD_OUT], seed);
-    let parts = parts.map_err(|error| {
-        Error::Setting(format!(
-            "no training story can be held out to choose among --rates: {error}"
-        ))
-    })?;
-    let mut split = Split::default();
-    for (problem, part) in problems.iter().zip(parts) {
-        match Part::ALL[part] {
-            Part::Train => split.trained.push(problem),
-            _ => split.held_out.push(problem),
-        }
-    }
-    Ok(split)
 }
 
 /// The plain arm's cross-entropy among the three labels. It is nothing if the training diverges.

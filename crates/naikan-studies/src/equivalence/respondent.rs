@@ -1,6 +1,7 @@
 //! How a model is asked for a line of text or for a choice, and how its replies are read.
 
 use naikan_chat::{Chat, Conversation, Finish, Reply, Sampling};
+use naikan_data::entailment::Label;
 use naikan_kit::{LocalChat, Result};
 
 /// The temperature at which a model is asked again for a paraphrase.
@@ -23,6 +24,28 @@ pub(super) struct Choice {
     pub(super) index: Option<usize>,
     pub(super) log_probs: Option<Vec<f64>>,
     pub(super) reply: Option<Reply>,
+}
+
+impl Choice {
+    /// For a choice among [`Label::ALL`].
+    pub(super) fn label(&self) -> Option<Label> {
+        self.index.map(|index| Label::ALL[index])
+    }
+
+    /// The total variation between the two choices' probabilities, `½ Σ |p − q|`.
+    pub(super) fn distance_from(&self, other: &Self) -> Option<f64> {
+        let pairs = self.probabilities()?.into_iter().zip(other.probabilities()?);
+        Some(pairs.map(|(own, others)| (own - others).abs()).sum::<f64>() / 2.0)
+    }
+
+    /// Among the options alone, so that they sum to 1.
+    fn probabilities(&self) -> Option<Vec<f64>> {
+        let log_probs = self.log_probs.as_ref()?;
+        let largest = log_probs.iter().copied().reduce(f64::max)?;
+        let weights = Vec::from_iter(log_probs.iter().map(|log_prob| (log_prob - largest).exp()));
+        let total: f64 = weights.iter().sum();
+        Some(weights.into_iter().map(|weight| weight / total).collect())
+    }
 }
 
 /// Finds an option's index in a reply.
@@ -97,4 +120,17 @@ fn written_choice(reply: Reply, read: Read) -> Choice {
         _ => read(&reply.text),
     };
     Choice { index, log_probs: None, reply: Some(reply) }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    #[test]
+    fn a_distance_is_between_the_options_shares_and_ignores_other_tokens() {
+        let choice = |probabilities: [f64; 3]| super::likeliest(probabilities.map(f64::ln).into());
+        // These are (0.5, 0.3, 0.2) and (0.1, 0.6, 0.3) of the options' mass.
+        let distance = choice([0.05, 0.03, 0.02]).distance_from(&choice([0.08, 0.48, 0.24]));
+        assert_abs_diff_eq!(distance.unwrap(), 0.4, epsilon = 1e-12);
+    }
 }

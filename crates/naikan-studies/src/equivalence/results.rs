@@ -6,7 +6,7 @@ use std::path::Path;
 use naikan_chat::Reply;
 use naikan_data::entailment::Label;
 use naikan_io::Format;
-use naikan_kit::{ModelInfo, Result, load_results};
+use naikan_kit::{Findings, Gate, ModelInfo, Result, load_results};
 use naikan_model::Adapter;
 use naikan_stats::Estimate;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use super::expanded::{Set, Sets};
 use super::flags::{Arm, Writer};
 use super::settings::Settings;
 
-pub(super) const FORMAT: Format = Format::new("equivalence results", 1);
+pub(super) const FORMAT: Format = Format::new("equivalence results", 2);
 
 /// Which problems a run used. Each pair of counts is for training and then for testing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,9 @@ pub struct Size {
     pub premises: usize,
     /// The paraphrases of those, by rule.
     pub rules: BTreeMap<String, usize>,
+    /// How many of the paraphrases pass the check. One that the parser declines does not.
+    #[serde(default)]
+    pub checked: Option<usize>,
     /// The problems labelled True, False and Uncertain.
     pub originals: [usize; 3],
     /// The same for their expansions.
@@ -77,6 +80,16 @@ pub struct RateRow {
     pub rate: f64,
     /// On held-out training stories. Nothing if the training diverged.
     pub loss: Option<f64>,
+}
+
+/// A difficulty of generated problems that was tried.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DifficultyRow {
+    /// The rules in each story.
+    pub rules: usize,
+    /// That of the fine-tuned arm's first run, on held-out training stories.
+    pub accuracy: Option<Estimate>,
 }
 
 /// One run of fine-tuning.
@@ -126,6 +139,10 @@ pub struct Trial {
     pub origin_answer: Option<Label>,
     /// A local model's, for True, False and Uncertain.
     pub log_probs: Option<Vec<f64>>,
+    /// For an expansion, how far a local model's probabilities of the three labels are from those for
+    /// its original: half the sum of their absolute differences, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shift: Option<f64>,
     /// A server's.
     pub reply: Option<Reply>,
 }
@@ -170,6 +187,9 @@ pub struct Consistency {
     pub per_problem: Option<Estimate>,
     /// Cohen's κ. Nothing if some run always gives one answer.
     pub kappa: Option<Estimate>,
+    /// The mean [shift](Trial::shift) of the labels' probabilities, for a local model.
+    #[serde(default)]
+    pub shift: Option<Estimate>,
     /// Over the set and all originals together: the paper's "All".
     pub accuracy_with_originals: Option<Estimate>,
 }
@@ -256,7 +276,7 @@ pub struct WriterRow {
     pub variance: Option<f64>,
 }
 
-/// Everything that a run found.
+/// Everything that a run found. Version 1 has no findings, gate, difficulties, shifts or example prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Results {
@@ -272,7 +292,19 @@ pub struct Results {
     pub served_as: Vec<String>,
     /// The problems.
     pub data: DataInfo,
-    /// Their expansions.
+    /// The verdict on each claim.
+    #[serde(default)]
+    pub findings: Findings,
+    /// Whether each arm can answer problems of held-out training stories.
+    #[serde(default)]
+    pub gate: Gate,
+    /// The messages for a made-up problem.
+    #[serde(default)]
+    pub example_prompt: String,
+    /// Empty unless there was a choice of difficulties. The last is the one that was used.
+    #[serde(default)]
+    pub difficulties: Vec<DifficultyRow>,
+    /// The problems' expansions.
     pub sizes: Vec<Size>,
     /// The prover's check of the test sets.
     pub verdicts: Vec<Verdicts>,
@@ -286,6 +318,9 @@ pub struct Results {
     pub rules: Vec<RuleRow>,
     /// The judged writers.
     pub writers: Vec<WriterRow>,
+    /// What the model of `--few-shot-model` did on the problems of `--data`.
+    #[serde(default)]
+    pub few_shot_run: Option<Box<Results>>,
     /// Empty after [`Results::load`]; they are in `trials.csv`.
     #[serde(skip)]
     pub trials: Vec<Trial>,
@@ -300,6 +335,12 @@ impl Results {
     /// Reads a run's folder or its `results.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         load_results(path, FORMAT)
+    }
+
+    /// The rules in each story, if the problems were generated with a set number.
+    pub fn difficulty(&self) -> Option<usize> {
+        let chosen = self.difficulties.last().map(|row| row.rules);
+        chosen.or(self.settings.difficulty.first().copied())
     }
 
     /// One arm's scores on one set, if it was run and the set has problems.

@@ -58,11 +58,16 @@ fn training_paraphrases(
     let Context { settings, data, .. } = context;
     let mut sources = BTreeMap::new();
     if model_sets == ModelSets::Made || !settings.let_needs_a_model() {
-        let by_let = stages::transform_training_premises(context)?;
+        let by_let = stages::paraphrases_of_let(context)?;
         if model_sets == ModelSets::Made && settings.arms.contains(&Arm::Free) {
             sources.insert(Arm::Free, as_many_free_ones(context, &by_let)?);
         }
         sources.insert(Arm::Let, by_let);
+    }
+    if let Some(writer) = settings.unchecked_writer
+        && model_sets == ModelSets::Made
+    {
+        sources.insert(Arm::Unchecked, stages::unchecked_paraphrases(context, writer)?);
     }
     if let Some(corrected) = &data.corrected {
         sources.insert(Arm::Corrected, corrected.clone());
@@ -130,13 +135,17 @@ fn checked_free_ones(context: &Context<'_>, by_let: &Paraphrases) -> Result<Para
         Vec::from_iter(sentences.into_iter().map(|sentence| Wanted { sentence, count: 1 }));
     let all = reword(context, &wanted)?;
 
-    let pairs = all.iter().map(|(sentence, paraphrase)| (sentence, paraphrase.text.as_str()));
-    let mut checks = Paraphraser::default().check(&Vec::from_iter(pairs))?.into_iter();
+    let mut checks = check_each(&all)?.into_iter();
     Ok(all.filter(|sentence, paraphrase| {
         let is_equivalent = checks.next() == Some(true);
         let is_a_copy = letters(sentence) == letters(&paraphrase.text);
         is_equivalent && !is_a_copy && !has(by_let, sentence, &paraphrase.text)
     }))
+}
+
+fn check_each(paraphrases: &Paraphrases) -> Result<Vec<bool>> {
+    let pairs = paraphrases.iter().map(|(sentence, one)| (sentence, one.text.as_str()));
+    Ok(Paraphraser::default().check(&Vec::from_iter(pairs))?)
 }
 
 fn has(paraphrases: &Paraphrases, sentence: &str, text: &str) -> bool {
@@ -148,18 +157,18 @@ fn letters(text: &str) -> String {
 }
 
 /// The paper's tables 4.2 to 4.4.
-pub(super) fn sizes(sets: &Sets, data: &Data) -> Vec<Size> {
+pub(super) fn sizes(sets: &Sets, data: &Data) -> Result<Vec<Size>> {
     let mut sizes = Vec::new();
     for (arm, set) in &sets.train {
-        sizes.push(size(arm.to_string(), set, &data.train));
+        sizes.push(size(arm.to_string(), set, &data.train)?);
     }
     for (name, set) in &sets.test {
-        sizes.push(Size { test: true, ..size(name.to_string(), set, &data.test) });
+        sizes.push(Size { test: true, ..size(name.to_string(), set, &data.test)? });
     }
-    sizes
+    Ok(sizes)
 }
 
-fn size(name: String, set: &Expanded, originals: &[Problem]) -> Size {
+fn size(name: String, set: &Expanded, originals: &[Problem]) -> Result<Size> {
     let mut rules = BTreeMap::new();
     for (_, paraphrase) in set.paraphrases.iter() {
         *rules.entry(paraphrase.rule.clone()).or_default() += 1;
@@ -167,13 +176,15 @@ fn size(name: String, set: &Expanded, originals: &[Problem]) -> Size {
     let by_label = |problems: &[Problem]| {
         Label::ALL.map(|label| problems.iter().filter(|problem| problem.label == label).count())
     };
-    Size {
+    let checks = check_each(&set.paraphrases)?;
+    Ok(Size {
         name,
         test: false,
         premises: premises(originals).len(),
         rules,
+        checked: Some(checks.into_iter().filter(|&passes| passes).count()),
         originals: by_label(originals),
         added: by_label(&set.problems),
         uncapped: set.uncapped,
-    }
+    })
 }

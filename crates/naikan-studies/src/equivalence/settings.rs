@@ -4,13 +4,13 @@ use naikan_kit::{Error, Preset, Result, count_flag};
 use naikan_logic::Rules;
 use serde::{Deserialize, Serialize};
 
+use super::defaults::PAPER_MODEL;
 use super::flags::{Arm, Flags, Reader, Writer};
 use crate::lists::sorted;
 use crate::template;
 
 pub(super) const TEMPLATE: &str = include_str!("../../datasets/prompts/equivalence.jinja");
-const PAPER_MODEL: &str = "meta-llama/Llama-2-7b-hf";
-const ALL: usize = 1_000_000;
+pub(super) const FIRST_TEMPLATE: &str = include_str!("../../datasets/prompts/equivalence_v1.jinja");
 
 /// The most examples that `--batch` may ask for.
 const MOST_IN_A_PASS: usize = 4096;
@@ -41,8 +41,15 @@ pub struct Settings {
     /// The template's text.
     pub template: String,
     pub max_tokens: usize,
+    #[serde(default)]
+    pub few_shot_model: Option<String>,
+    /// Empty for mixed stories, and for problems that are read.
+    #[serde(default)]
+    pub difficulty: Vec<usize>,
     pub train_items: usize,
     pub items: usize,
+    #[serde(default)]
+    pub gate_items: usize,
     pub train_cap: usize,
     pub test_cap: usize,
     /// Each by its own name.
@@ -60,6 +67,9 @@ pub struct Settings {
     pub reader: Reader,
     pub writer: Writer,
     pub unchecked: bool,
+    /// Who writes for the arm `unchecked`, if that is run.
+    #[serde(default)]
+    pub unchecked_writer: Option<Writer>,
     pub helper: Option<String>,
     pub helper_endpoint: Option<String>,
     /// Nothing for one pass over the pairs.
@@ -70,14 +80,14 @@ pub struct Settings {
 impl Settings {
     pub(super) fn new(flags: &Flags) -> Result<Self> {
         let preset = flags.study.preset;
-        let is_paper = preset == Preset::Paper;
-        let is_hosted = flags.server.endpoint.is_some();
-        let is_papers_model = is_paper && flags.study.model.model.is_none();
-        let arms = flags.arms.clone().unwrap_or_else(|| default_arms(flags));
+        let is_local_paper = preset == Preset::Paper && !flags.is_hosted();
+        let is_papers_model = flags.is_papers_model();
+        let sizes = flags.default_sizes();
+        let arms = flags.chosen_arms();
         let steps = optional_count("steps", flags.steps)?;
-        let judged = if is_paper && !is_hosted { 50 } else { 0 };
+        let judged = if is_local_paper { 50 } else { 0 };
 
-        let settings = Self {
+        let mut settings = Self {
             preset,
             model: if is_papers_model { PAPER_MODEL } else { flags.study.model.name() }.into(),
             endpoint: flags.server.endpoint.clone(),
@@ -85,37 +95,40 @@ impl Settings {
             reworded: flags.reworded.unwrap_or(arms.contains(&Arm::Free)),
             arms: sorted(arms),
             shots: count_flag("shots", flags.shots, 3, 0)?,
-            plain: flags.plain.unwrap_or(is_papers_model && !is_hosted),
+            plain: flags.plain.unwrap_or(is_papers_model && is_local_paper),
             template: template::source(flags.template.as_deref(), TEMPLATE)?,
             max_tokens: count_flag("max-tokens", flags.max_tokens, 128, 1)?,
-            train_items: count_flag("train-items", flags.train_items, preset.pick(90, ALL), 1)?,
-            items: count_flag("items", flags.items, preset.pick(36, ALL), 1)?,
-            train_cap: count_flag("train-cap", flags.train_cap, preset.pick(2, 255), 1)?,
-            test_cap: count_flag("test-cap", flags.test_cap, preset.pick(2, 255), 1)?,
+            few_shot_model: flags.chosen_few_shot_model(),
+            difficulty: sorted(flags.chosen_difficulty()),
+            train_items: count_flag("train-items", flags.train_items, sizes.train_items, 1)?,
+            items: count_flag("items", flags.items, sizes.items, 1)?,
+            gate_items: count_flag("gate-items", flags.gate_items, sizes.gate_items, 1)?,
+            train_cap: count_flag("train-cap", flags.train_cap, sizes.train_cap, 1)?,
+            test_cap: count_flag("test-cap", flags.test_cap, sizes.test_cap, 1)?,
             rules: rule_names(flags)?,
-            length: match (steps, optional_count("epochs", flags.epochs)?) {
-                (Some(steps), _) => Length::Steps(steps),
-                (None, Some(epochs)) => Length::Epochs(epochs),
-                (None, None) => preset.pick(Length::Steps(36), Length::Epochs(2)),
+            length: match optional_count("epochs", flags.epochs)? {
+                Some(epochs) => Length::Epochs(epochs),
+                None => Length::Steps(steps.unwrap_or(sizes.steps)),
             },
-            seeds: count_flag("seeds", flags.seeds, preset.pick(1, 3), 1)?,
-            rates: match &flags.rates[..] {
-                [] => preset.pick(vec![1e-3], vec![1e-4, 3e-4]),
-                rates => rates.into(),
-            },
-            batch: count_flag("batch", flags.batch, 4, 1)?,
-            accumulation: count_flag("accumulation", flags.accumulation, preset.pick(1, 4), 1)?,
-            rank: count_flag("rank", flags.rank, preset.pick(8, 16), 1)?,
+            seeds: count_flag("seeds", flags.seeds, sizes.seeds, 1)?,
+            rates: if flags.rates.is_empty() { sizes.rates } else { &flags.rates }.into(),
+            batch: count_flag("batch", flags.batch, sizes.batch, 1)?,
+            accumulation: count_flag("accumulation", flags.accumulation, sizes.accumulation, 1)?,
+            rank: count_flag("rank", flags.rank, sizes.rank, 1)?,
             projections: flags.projections.clone(),
-            nf4: flags.nf4.unwrap_or(is_paper && !is_hosted),
+            nf4: flags.nf4.unwrap_or(is_local_paper),
             reader: flags.reader,
             writer: flags.writer,
             unchecked: flags.unchecked,
+            unchecked_writer: unchecked_writer(flags),
             helper: flags.helper.clone(),
             helper_endpoint: flags.helper_endpoint.clone(),
             writer_steps: optional_count("writer-steps", flags.writer_steps)?.or(steps),
             judged: count_flag("judged", flags.judged, judged, 0)?,
         };
+        if settings.helper.is_none() && settings.needs_a_helper() {
+            settings.helper = flags.default_helper().map(String::from);
+        }
         match settings.conflict(flags) {
             Some(problem) => Err(Error::Setting(problem.into())),
             None => Ok(settings),
@@ -124,7 +137,8 @@ impl Settings {
 
     fn conflict(&self, flags: &Flags) -> Option<&'static str> {
         let is_hosted = self.endpoint.is_some();
-        let has_pairs = flags.pairs.is_some();
+        let has_pairs = flags.chosen_pairs().is_some();
+        let has_own_paraphrases = flags.corrected.is_some() || flags.evaluation.is_some();
         if is_hosted && flags.study.model.model.is_none() {
             Some("--endpoint needs --model")
         } else if is_hosted && (self.trains_an_arm() || has_pairs) {
@@ -139,12 +153,18 @@ impl Settings {
             Some("the arm `corrected` needs --corrected")
         } else if self.writer == Writer::FineTuned && !has_pairs {
             Some("--writer fine-tuned needs --pairs")
-        } else if has_pairs && self.writer != Writer::FineTuned && self.judged == 0 {
-            Some("--pairs is used only by --writer fine-tuned and by --judged")
+        } else if has_pairs && !self.has_writer(Writer::FineTuned) && self.judged == 0 {
+            Some("--pairs is used only by --writer fine-tuned, the arm `unchecked` and --judged")
         } else if flags.writer_steps.is_some() && !has_pairs {
             Some("--writer-steps needs --pairs")
         } else if self.helper.is_some() && !self.needs_a_helper() {
             Some("nothing in this run would use --helper")
+        } else if self.few_shot_model.is_some() && (is_hosted || self.preset == Preset::Paper) {
+            Some("--few-shot-model goes with neither --endpoint nor --preset paper")
+        } else if flags.chosen_data().is_some() && flags.difficulty.is_some() {
+            Some("--difficulty is for generated problems, and this run reads its own")
+        } else if self.difficulty.len() > 1 && (is_hosted || has_own_paraphrases) {
+            Some("give --difficulty one number with --endpoint, --corrected or --evaluation")
         } else if self.batch > MOST_IN_A_PASS {
             Some("--batch is at most 4096, since a pass must fit in memory; use --accumulation")
         } else if !self.rates.iter().all(|rate| *rate > 0.0 && rate.is_finite()) {
@@ -172,8 +192,13 @@ impl Settings {
 
     pub(super) fn needs_a_helper(&self) -> bool {
         let prompted = self.reader == Reader::Prompted
-            || [Writer::ZeroShot, Writer::TwoShot].contains(&self.writer);
+            || self.has_writer(Writer::ZeroShot)
+            || self.has_writer(Writer::TwoShot);
         prompted || self.reworded || self.judged > 0 || self.arms.contains(&Arm::Free)
+    }
+
+    fn has_writer(&self, writer: Writer) -> bool {
+        self.writer == writer || self.unchecked_writer == Some(writer)
     }
 
     /// Whether a model has a hand in LET's training paraphrases.
@@ -182,18 +207,15 @@ impl Settings {
     }
 }
 
-fn default_arms(flags: &Flags) -> Vec<Arm> {
-    if flags.server.endpoint.is_some() {
-        return vec![Arm::FewShot];
+/// The paper's writer was fine-tuned, and its second best had two examples.
+fn unchecked_writer(flags: &Flags) -> Option<Writer> {
+    if !flags.chosen_arms().contains(&Arm::Unchecked) {
+        None
+    } else if flags.chosen_pairs().is_some() {
+        Some(Writer::FineTuned)
+    } else {
+        Some(Writer::TwoShot)
     }
-    let mut arms = vec![Arm::FewShot, Arm::FineTuned, Arm::Let];
-    if flags.study.preset == Preset::Paper {
-        arms.push(Arm::Free);
-    }
-    if flags.corrected.is_some() {
-        arms.push(Arm::Corrected);
-    }
-    arms
 }
 
 fn rule_names(flags: &Flags) -> Result<Vec<String>> {

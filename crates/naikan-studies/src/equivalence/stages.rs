@@ -6,26 +6,51 @@ use std::collections::HashMap;
 use naikan_data::entailment::{Paraphrases, Problem};
 use naikan_kit::{Error, FineTuned, Result};
 use naikan_logic::{
-    self as logic, Declined, English, Formula, Paraphraser, Reading, Rules, Statement, Writer as _,
+    self as logic, Declined, English, Formula, Paraphraser, Reader as _, Reading, Rewriter as _,
+    Rules, Statement, Writer as _,
 };
 
 use super::context::Context;
 use super::flags::{Reader, Writer};
+use super::problems::premises;
 use super::settings::Length;
 
-/// LET's paraphrases of the training premises, by the stages that the settings name.
-pub(super) fn transform_training_premises(context: &Context<'_>) -> Result<Paraphrases> {
+/// The paraphrases of the arm `let`.
+pub(super) fn paraphrases_of_let(context: &Context<'_>) -> Result<Paraphrases> {
     let Context { settings, data, .. } = context;
-    let stages = match settings.reader {
-        Reader::Grammar => Paraphraser::default(),
-        Reader::Gold => Paraphraser::default().with_reader(gold_formulas(&data.train)),
-        Reader::Prompted => Paraphraser::default().with_reader(PromptedReader { context }),
-    };
-    let stages = stages
+    let stages = Paraphraser::default()
+        .with_reader(ChosenReader { context })
         .with_rewriter(Rules::named(&settings.rules)?)
-        .with_writer(ChosenWriter { context, writer: settings.writer })
+        .with_writer(ChosenWriter { context })
         .with_unchecked(settings.unchecked);
     Ok(Paraphrases::of_premises(&data.train, &stages)?)
+}
+
+/// The paraphrases of the arm `unchecked`. As in the paper, whatever the writer makes of a rewritten
+/// formula is kept.
+pub(super) fn unchecked_paraphrases(context: &Context<'_>, writer: Writer) -> Result<Paraphrases> {
+    let rules = Rules::named(&context.settings.rules)?;
+    let sentences = premises(&context.data.train);
+    let mut rewritten = Vec::new();
+    for (sentence, reading) in sentences.iter().zip(read(context, &sentences)?) {
+        let Ok(original) = reading else { continue };
+        for (statement, rules) in rules.rewrite(&original)? {
+            rewritten.push(Rewritten { sentence, statement, rule: rules.join(", ") });
+        }
+    }
+
+    let statements = Vec::from_iter(rewritten.iter().map(|one| &one.statement));
+    let mut paraphrases = Paraphrases::default();
+    for (one, text) in rewritten.iter().zip(write(context, writer, &statements)?) {
+        paraphrases.insert(one.sentence, &text.unwrap_or_default(), &one.rule);
+    }
+    Ok(paraphrases)
+}
+
+struct Rewritten<'a> {
+    sentence: &'a str,
+    statement: Statement,
+    rule: String,
 }
 
 /// The formulas of the rows that have one for each premise.
@@ -47,13 +72,21 @@ fn gold_formulas(problems: &[Problem]) -> HashMap<String, Formula> {
     formulas
 }
 
-struct PromptedReader<'a> {
+struct ChosenReader<'a> {
     context: &'a Context<'a>,
 }
 
-impl logic::Reader for PromptedReader<'_> {
+impl logic::Reader for ChosenReader<'_> {
     fn read(&self, sentences: &[&str]) -> logic::Result<Vec<Reading>> {
-        read_by_prompting(self.context, sentences).map_err(stage_error)
+        read(self.context, sentences).map_err(stage_error)
+    }
+}
+
+fn read(context: &Context<'_>, sentences: &[&str]) -> Result<Vec<Reading>> {
+    match context.settings.reader {
+        Reader::Grammar => Ok(English.read(sentences)?),
+        Reader::Gold => Ok(gold_formulas(&context.data.train).read(sentences)?),
+        Reader::Prompted => read_by_prompting(context, sentences),
     }
 }
 
@@ -71,12 +104,11 @@ fn read_by_prompting(context: &Context<'_>, sentences: &[&str]) -> Result<Vec<Re
 
 struct ChosenWriter<'a> {
     context: &'a Context<'a>,
-    writer: Writer,
 }
 
 impl logic::Writer for ChosenWriter<'_> {
     fn write(&self, statements: &[&Statement]) -> logic::Result<Vec<Option<String>>> {
-        write(self.context, self.writer, statements).map_err(stage_error)
+        write(self.context, self.context.settings.writer, statements).map_err(stage_error)
     }
 }
 

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use naikan_chat::Chat;
-use naikan_io::Format;
-use naikan_kit::{Compared, Comparison, Error, Files, Lab, Result, Runner, Shard};
+use naikan_io::{Format, sha256};
+use naikan_kit::{
+    Compared, Comparison, Error, Files, Findings, Lab, Preset, Result, Runner, Shard,
+};
 use naikan_report::Report;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,23 +14,25 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::data::Data;
 use super::flags::{Arm, Flags};
-use super::problems::jsonl;
 use super::results::{FORMAT, Results};
 use super::settings::Settings;
-use super::{analysis, arms, compare, lengths, plan, rates, report, sets, verdicts, writers};
-use crate::lists::sorted;
+use super::{compare, earlier, plan, report, steps};
 
 /// The study with its settings resolved and its data read. No model has been asked yet.
 #[derive(Debug)]
 pub struct Study {
     settings: Settings,
-    data: Data,
+    /// One for each difficulty, the easiest first, or else just one.
+    data: Vec<Data>,
     flags: Flags,
+    /// The run of `--few-shot-model`.
+    few_shot: Option<Box<Study>>,
 }
 
 impl naikan_kit::Study for Study {
     const FORMAT: Format = FORMAT;
     const READS_DATA: bool = true;
+    const PRESETS: &[Preset] = Preset::ALL;
     type Results = Results;
 
     fn settings(&self) -> impl Serialize {
@@ -36,7 +40,14 @@ impl naikan_kit::Study for Study {
     }
 
     fn run(&self, lab: &Lab) -> Result<Results> {
-        run(&self.context(lab, None)?)
+        let studies = [Some(self), self.few_shot.as_deref()].into_iter().flatten();
+        let runs = lab.each(studies, |study| steps::run(&study.contexts(lab, None)?))?;
+        let mut runs = runs.gather()?;
+        let mut results = runs.remove(0);
+        // No claim is about the few-shot arm.
+        let without_claims = |run| Box::new(Results { findings: Findings::default(), ..run });
+        results.few_shot_run = runs.pop().map(without_claims);
+        Ok(results)
     }
 
     fn report(results: &Results) -> Report {
@@ -47,35 +58,29 @@ impl naikan_kit::Study for Study {
         let Flags { template, corrected, evaluation, pairs, helper, .. } = &self.flags;
         let files = [template, corrected, evaluation, pairs].into_iter().flatten();
         let mut inputs = Vec::from_iter(files.cloned());
-        inputs.extend(helper.iter().map(PathBuf::from));
+        inputs.extend(helper.iter().chain(&self.settings.few_shot_model).map(PathBuf::from));
         inputs
     }
 
     fn data(&self) -> Result<Option<Value>> {
-        Ok(Some(json!(self.data.info)))
+        Ok(Some(json!(self.data[0].info)))
     }
 
     fn plan(&self, lab: &Lab) -> Result<Option<String>> {
-        plan::describe(&self.context(lab, None)?).map(Some)
+        let mut text = plan::describe(&self.contexts(lab, None)?[0])?;
+        if let Some(few_shot) = &self.few_shot {
+            text += "\nThe run of --few-shot-model:\n";
+            text += &plan::describe(&few_shot.contexts(lab, None)?[0])?;
+        }
+        Ok(Some(text))
     }
 
     fn files(&self, results: &Results) -> Result<Files> {
-        let mut files = report::row_files(results)?;
-        for (arm, set) in &results.sets.train {
-            let problems = self.data.train.iter().chain(&set.problems);
-            files.insert(format!("data/train-{arm}.jsonl"), jsonl(problems));
-        }
-        for (name, set) in &results.sets.test {
-            if !set.problems.is_empty() {
-                let problems = self.data.test.iter().chain(&set.problems);
-                files.insert(format!("data/test-{name}.jsonl"), jsonl(problems));
-            }
-        }
-        for fit in &results.fits {
-            if let Some(adapter) = &fit.adapter {
-                let name = format!("adapters/{}-{}", fit.arm, fit.run);
-                files.insert_saved(&name, |folder| Ok(adapter.save(folder)?))?;
-            }
+        let mut files = Files::default();
+        let used = &self.data[results.difficulties.len().saturating_sub(1)];
+        report::add_files(&mut files, "", results, used)?;
+        if let Some((study, run)) = self.few_shot.as_ref().zip(results.few_shot_run.as_ref()) {
+            report::add_files(&mut files, "few-shot/", run, &study.data[0])?;
         }
         Ok(files)
     }
@@ -89,59 +94,32 @@ impl naikan_kit::Study for Study {
     }
 }
 
-/// Paraphrases the premises, judges the writers, trains and tests each arm, and scores them.
-fn run(context: &Context<'_>) -> Result<Results> {
-    let Context { lab, settings, data, models, .. } = context;
-    lengths::check_originals(context)?;
-    let sets = sets::build(context)?;
-    lengths::check_expansions(context, &sets)?;
-    plan::announce(context, &sets)?;
-    let verdicts = if lab.is_shard() { Vec::new() } else { verdicts::prove(&sets, &data.test)? };
-    let judged = writers::judge_each(context)?;
-    let rates = rates::try_each(context)?;
-    let runs = arms::run_each(context, &sets, rates::best(&rates, settings))?;
-
-    let mut writers = Vec::new();
-    let mut grades = Vec::new();
-    for writer in judged.gather()? {
-        writers.push(writer.row);
-        grades.extend(writer.grades);
-    }
-    let mut fits = Vec::new();
-    let mut trials = Vec::new();
-    for run in runs.gather()? {
-        fits.extend(run.fit);
-        trials.extend(run.trials);
-    }
-    Ok(Results {
-        kind: FORMAT.kind.into(),
-        version: FORMAT.version,
-        settings: Settings::clone(settings),
-        model: models.studied_info(),
-        helper: models.helper_info(),
-        served_as: sorted(trials.iter().filter_map(|trial| trial.reply.as_ref()?.model.clone())),
-        data: data.info.clone(),
-        sizes: sets::sizes(&sets, data),
-        verdicts,
-        rates,
-        fits,
-        scores: analysis::scores(&trials),
-        rules: analysis::by_rule(&trials),
-        writers,
-        trials,
-        grades,
-        sets,
-    })
-}
-
 impl Study {
     /// Applies the flags to their preset, and reads the data.
     pub fn new(flags: &Flags) -> Result<Self> {
         let settings = Settings::new(flags)?;
+        let mut data = Vec::new();
+        for &rules in &settings.difficulty {
+            data.push(Data::new(flags, &settings, Some(rules))?);
+        }
+        if data.is_empty() {
+            data.push(Data::new(flags, &settings, None)?);
+        }
+        let few_shot = match &settings.few_shot_model {
+            Some(model) => Some(Box::new(Self::new(&flags.of_few_shot_run(model))?)),
+            None => None,
+        };
+        let mut study = Self { settings, data, flags: flags.clone(), few_shot };
+        study.join_digests();
+
         let lab = Lab::new(&flags.study);
-        let data = Data::new(flags, &settings)?;
-        let study = Self { settings, data, flags: flags.clone() };
-        study.check_servers_and_template(&lab)?;
+        if let Some(template) =
+            earlier::template_of_paid_replies(&study.contexts(&lab, None)?[0], flags)?
+        {
+            study.settings.template = template;
+        }
+        study.check_template(&lab)?;
+        earlier::note_defaults(flags, &study.settings);
         Ok(study)
     }
 
@@ -157,11 +135,15 @@ impl Study {
 
     /// Runs it on a respondent of your own, which is asked as a server is and cannot be fine-tuned.
     pub fn run_with(&self, respondent: &dyn Chat) -> Result<Results> {
-        if self.settings.trains_an_arm() || !self.data.pairs.is_empty() {
+        if self.settings.trains_an_arm() || !self.data[0].pairs.is_empty() {
             let problem = "a respondent cannot be fine-tuned; its one arm is few-shot";
             return Err(Error::Setting(problem.into()));
         }
-        run(&self.context(&Lab::new(&self.flags.study), Some(respondent))?)
+        if self.few_shot.is_some() {
+            let problem = "a respondent takes the place of --few-shot-model; set that to none";
+            return Err(Error::Setting(problem.into()));
+        }
+        steps::run(&self.contexts(&Lab::new(&self.flags.study), Some(respondent))?)
     }
 
     /// Puts one shard's model work into the run store, where a later run finds it.
@@ -179,16 +161,30 @@ impl Study {
         Runner::new(self, &self.flags.study)
     }
 
-    fn context<'a>(&'a self, lab: &'a Lab, own: Option<&'a dyn Chat>) -> Result<Context<'a>> {
-        Context::new(lab, &self.flags, &self.settings, &self.data, own)
+    /// It sends nothing, and opens no model.
+    fn contexts<'a>(&'a self, lab: &'a Lab, own: Option<&'a dyn Chat>) -> Result<Vec<Context<'a>>> {
+        let context = |data| Context::new(lab, &self.flags, &self.settings, data, own);
+        self.data.iter().map(context).collect()
     }
 
-    /// It sends nothing, and opens no model.
-    fn check_servers_and_template(&self, lab: &Lab) -> Result<()> {
-        let context = self.context(lab, None)?;
+    /// An output folder is checked before it is known which problems the run will use, so one digest
+    /// stands for all that it may use.
+    fn join_digests(&mut self) {
+        let of_few_shot = self.few_shot.iter().flat_map(|study| &study.data);
+        let all = self.data.iter().chain(of_few_shot);
+        let digests = Vec::from_iter(all.map(|data| data.info.sha256.clone()));
+        if digests.len() > 1 {
+            for data in &mut self.data {
+                data.info.sha256 = sha256(digests.concat());
+            }
+        }
+    }
+
+    fn check_template(&self, lab: &Lab) -> Result<()> {
+        let Context { data, prompts, .. } = &self.contexts(lab, None)?[0];
         let is_few_shot = self.settings.arms.contains(&Arm::FewShot);
-        let shots = if is_few_shot { self.data.shots(&self.settings) } else { Vec::new() };
-        context.prompts.answer(&self.data.test[0], &shots)?;
+        let shots = if is_few_shot { data.shots(&self.settings) } else { Vec::new() };
+        prompts.answer(&data.test[0], &shots)?;
         Ok(())
     }
 }

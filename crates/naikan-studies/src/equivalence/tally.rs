@@ -24,6 +24,9 @@ pub(super) struct Tally {
     originals: usize,
     /// The sum of each original's share of expansions that agree with it.
     agreeing_shares: f64,
+    /// How many trials have a shift, and the sum of those.
+    shifted: usize,
+    shifts: f64,
 }
 
 impl Tally {
@@ -33,6 +36,10 @@ impl Tally {
         let mut agreements = BTreeMap::<_, Vec<bool>>::new();
         for trial in trials {
             tally.against_label[trial.label as usize][class(trial.answer)] += 1;
+            if let Some(shift) = trial.shift {
+                tally.shifted += 1;
+                tally.shifts += shift;
+            }
             if let Some(agrees) = trial.consistent() {
                 tally.against_original[class(trial.origin_answer)][class(trial.answer)] += 1;
                 agreements.entry(&trial.origin).or_default().push(agrees);
@@ -48,6 +55,8 @@ impl Tally {
         add_counts(&mut self.against_original, &other.against_original);
         self.originals += other.originals;
         self.agreeing_shares += other.agreeing_shares;
+        self.shifted += other.shifted;
+        self.shifts += other.shifts;
         self
     }
 
@@ -68,6 +77,10 @@ impl Tally {
     /// The same, with every original counting alike.
     pub(super) fn consistency_per_problem(&self) -> Option<f64> {
         Some(self.agreeing_shares / self.originals as f64)
+    }
+
+    pub(super) fn shift(&self) -> Option<f64> {
+        if self.shifted == 0 { None } else { Some(self.shifts / self.shifted as f64) }
     }
 
     pub(super) fn kappa(&self) -> Option<f64> {

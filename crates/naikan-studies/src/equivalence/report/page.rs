@@ -1,36 +1,67 @@
-use naikan_report::{Figure, Panel, Report, Series, Table};
-use naikan_stats::Estimate;
+use naikan_report::{Report, Table};
 
-use super::{paper, tables};
-use crate::equivalence::expanded::Set;
+use super::{figure, paper, setting, tables};
 use crate::equivalence::flags::Arm;
-use crate::equivalence::results::{DataInfo, Results, Scores};
-use crate::equivalence::settings::{Length, TEMPLATE};
-use crate::lists::sorted;
-use crate::wording::{describe_model, describe_template, for_terminal};
+use crate::equivalence::gate::skill;
+use crate::equivalence::results::Results;
+use crate::equivalence::source::GENERATED;
 
-/// A run that gives one label to this share of the problems gets a caution.
-const NEARLY_CONSTANT: f64 = 0.9;
+const QUESTION: &str = "Does fine-tuning on logically equivalent paraphrases make a model answer \
+    equivalent problems alike? Consistency is the share of reworded problems that get their original's answer.";
+const METHOD: &str = "A problem has premises and a claim that is True, False or Uncertain. It is expanded \
+    by putting paraphrases for its premises. The arm fine-tuned trains on the problems alone. The arm let \
+    also trains on expansions by checked paraphrases, the arm free on a model's free ones, and the arm \
+    unchecked on what a model writes for the rewritten formulas.";
+const CITATION: &str = "The paper is a master's thesis by 田中健史朗 (JAIST, 2024), at \
+    http://hdl.handle.net/10119/19359. Its figures are Llama 2's on FOLIO, and its correct paraphrases \
+    were corrected by people.";
+const HOW_TESTED: &str = "Each contrast is paired by story. Intervals are 95%, from leaving out one test \
+    story at a time, and cover the spread between runs of fine-tuning where there are several. A dash \
+    means that a value is not estimable.";
+
+fn opening(results: &Results) -> Report {
+    let problems = match results.data.source == GENERATED {
+        true => "These verdicts are on generated problems, and not on FOLIO.".into(),
+        false => format!("The problems are {}.", results.data.source),
+    };
+    let model = match results.model.is_some() || results.settings.endpoint.is_some() {
+        true => format!(" The model is {}.", results.settings.model),
+        false => String::new(),
+    };
+    let question = format!("{QUESTION}{model} {problems}");
+    results
+        .findings
+        .opening("Logical equivalence", &question)
+        .paragraphs(setting::cautions(results))
+}
 
 pub(in crate::equivalence) fn summary(results: &Results) -> String {
     let tables = [
-        tables::sizes(&results.sizes),
         tables::originals(results),
         tables::consistency(results),
-        tables::gains(results),
+        tables::difficulties(results),
+        tables::sizes(&results.sizes),
         tables::writers(results),
     ];
-    for_terminal(&introduction(results), tables)
+    let report = opening(results).tables(tables).paragraphs(setting::describe(results));
+    with_few_shot_run(report, results).text().into()
 }
 
 pub(in crate::equivalence) fn page(results: &Results) -> Report {
-    let mut report = Report::new("Logical equivalence").paragraphs(introduction(results)).paragraph(
-        "Intervals are 95%, from leaving out one test story at a time. They cover the spread \
-         between runs of fine-tuning where there are several. A dash means that a value is not estimable.",
-    );
+    let mut report = opening(results);
     if !results.scores.is_empty() {
-        report = report.figure(figure(results));
+        report = report.figure(figure::arms(results).large());
     }
+    report = report
+        .heading("What was run")
+        .paragraph(METHOD)
+        .paragraphs(setting::describe(results))
+        .paragraph(CITATION)
+        .verbatim("The prompt, for a made-up problem", &results.example_prompt)
+        .heading("How the claims were tested")
+        .paragraph(HOW_TESTED)
+        .table(results.gate.table());
+    report = with_few_shot_run(report, results);
     for Section { heading, mut ours, papers } in sections(results) {
         ours.retain(|table| !table.is_empty());
         if !ours.is_empty() {
@@ -38,6 +69,20 @@ pub(in crate::equivalence) fn page(results: &Results) -> Report {
         }
     }
     report
+}
+
+fn with_few_shot_run(report: Report, results: &Results) -> Report {
+    let Some(run) = &results.few_shot_run else { return report };
+    let gate = match run.gate.stops(&skill(Arm::FewShot)) {
+        Some(reason) => format!("Its consistency says little, since {reason}."),
+        None if run.gate.checks.iter().all(|check| check.passed) => "It passed the gate.".into(),
+        None => String::new(),
+    };
+    report
+        .heading("A second model, few-shot")
+        .paragraph(&format!("{} {} {gate}", setting::model(run), setting::data(run)))
+        .paragraphs(setting::cautions(run))
+        .table(tables::few_shot_run(run))
 }
 
 /// It is left out if none of our tables has a row.
@@ -67,7 +112,11 @@ fn sections(results: &Results) -> [Section; 6] {
         },
         Section {
             heading: "Training",
-            ours: vec![tables::fits(results), tables::rates(results)],
+            ours: vec![
+                tables::fits(results),
+                tables::difficulties(results),
+                tables::rates(results),
+            ],
             papers: vec![],
         },
         Section {
@@ -85,117 +134,4 @@ fn sections(results: &Results) -> [Section; 6] {
             papers: vec![paper::writers()],
         },
     ]
-}
-
-fn introduction(results: &Results) -> Vec<String> {
-    let settings = &results.settings;
-    let mut lines = vec![data(&results.data, settings.seed)];
-    if results.model.is_some() || !results.scores.is_empty() {
-        lines.push(model(results));
-    }
-    let checked = if settings.unchecked {
-        "unchecked paraphrases included"
-    } else {
-        "checked paraphrases only"
-    };
-    lines.push(format!(
-        "LET for training: reader {}, writer {}, {checked}.",
-        settings.reader, settings.writer
-    ));
-    if settings.needs_a_helper() {
-        let name = results.helper.as_ref().map(ToString::to_string).or(settings.helper.clone());
-        lines.push(format!("Helper: {}.", name.as_deref().unwrap_or("the same model, untrained")));
-    }
-    if !results.fits.is_empty() {
-        lines.push(match settings.length {
-            Length::Steps(steps) => format!("Every fine-tuned arm took {steps} steps."),
-            Length::Epochs(epochs) => format!(
-                "Passes over each arm's own data: {epochs}. An arm with more data took more steps."
-            ),
-        });
-    }
-    lines.extend(cautions(results));
-    lines
-}
-
-fn data(data: &DataInfo, seed: u64) -> String {
-    let source = &data.source;
-    let [trained, tested] = data.problems;
-    let [all_training, all_test] = data.available;
-    let [training_stories, test_stories] = data.stories;
-    format!(
-        "Data: {source}. Training: {trained} of {all_training} problems, in {training_stories} \
-         stories. Test: {tested} of {all_test}, in {test_stories}. Seed: {seed}."
-    )
-}
-
-fn model(results: &Results) -> String {
-    let settings = &results.settings;
-    let model = describe_model(
-        results.model.as_ref(),
-        &settings.model,
-        settings.endpoint.as_deref(),
-        &results.served_as,
-    );
-    let nf4 = if settings.nf4 { ", with its projections in NF4" } else { "" };
-    let template = describe_template(&settings.template, TEMPLATE);
-    let answers =
-        if results.model.is_some() { "the likeliest of the three labels" } else { "free" };
-    format!("Model: {model}{nf4}. Prompts: {template}. Answers: {answers}.")
-}
-
-fn cautions(results: &Results) -> Vec<String> {
-    let mut lines = Vec::new();
-    for &Scores { arm, set, commonest, unread, .. } in &results.scores {
-        if set == Set::Original && commonest >= NEARLY_CONSTANT {
-            let percent = 100.0 * commonest;
-            lines.push(format!(
-                "A run of the arm {arm} gives one label to {percent:.0}% of the problems, so its \
-                 consistency says little."
-            ));
-        }
-        if unread > 0 {
-            lines.push(format!(
-                "Replies with no answer in the set {set}: {unread}. They count as wrong and as \
-                 inconsistent."
-            ));
-        }
-    }
-    let paraphrases_of = |arm: Arm| {
-        let size = results.sizes.iter().find(|size| !size.test && size.name == arm.to_string())?;
-        Some(size.rules.values().sum::<usize>())
-    };
-    if let (Some(free), Some(by_let)) = (paraphrases_of(Arm::Free), paraphrases_of(Arm::Let))
-        && free < by_let
-    {
-        lines.push(format!("The helper gave only {free} free paraphrases for LET's {by_let}."));
-    }
-    lines
-}
-
-fn figure(results: &Results) -> Figure {
-    let all = sorted(results.scores.iter().map(|row| row.set));
-    let expanded = Vec::from_iter(all.iter().copied().filter(|&set| set != Set::Original));
-    let consistency =
-        panel(results, "Consistency", &expanded, |row| Some(row.consistency.as_ref()?.share));
-    let kappa = panel(results, "κ", &expanded, |row| row.consistency.as_ref()?.kappa);
-    let accuracy = panel(results, "Accuracy", &all, |row| row.accuracy);
-    Figure::new("arms", "The arms on each test set")
-        .panel(consistency)
-        .panel(kappa)
-        .panel(accuracy.with_level("Chance", 1.0 / 3.0))
-}
-
-fn panel(
-    results: &Results,
-    title: &str,
-    sets: &[Set],
-    measure: fn(&Scores) -> Option<Estimate>,
-) -> Panel {
-    let series = results.settings.arms.iter().map(|&arm| {
-        let values = sets.iter().map(|&set| results.scores_of(arm, set).and_then(measure).into());
-        Series::new(&arm.to_string(), values)
-    });
-    let ticks = Vec::from_iter(sets.iter().map(Set::to_string));
-    Panel::bars(title, &ticks, series.collect()).with_axes("Test set", title)
 }

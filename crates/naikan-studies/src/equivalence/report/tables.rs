@@ -14,6 +14,7 @@ pub(in crate::equivalence) fn sizes(sizes: &[Size]) -> Table {
         "Source",
         "Premises",
         "Paraphrases",
+        "Pass the check",
         "Problems",
         "Added",
         "True",
@@ -30,6 +31,7 @@ pub(in crate::equivalence) fn sizes(sizes: &[Size]) -> Table {
             (&size.name).into(),
             size.premises.into(),
             size.rules.values().sum::<usize>().into(),
+            size.checked.into(),
             size.originals.iter().sum::<usize>().into(),
             size.added.iter().sum::<usize>().into(),
             with_label(Label::True).into(),
@@ -73,7 +75,8 @@ pub(in crate::equivalence) fn verdicts(verdicts: &[Verdicts]) -> Table {
 }
 
 pub(super) fn consistency(results: &Results) -> Table {
-    let columns = ["Set", "Arm", "Consistency", "Per problem", "κ", "Accuracy, all", "Expanded"];
+    let columns =
+        ["Set", "Arm", "Consistency", "Per problem", "κ", "Shift", "Accuracy, all", "Expanded"];
     let rows = results.scores.iter().filter_map(|row| {
         let own = row.consistency.as_ref()?;
         Some([
@@ -82,12 +85,14 @@ pub(super) fn consistency(results: &Results) -> Table {
             own.share.into(),
             own.per_problem.into(),
             own.kappa.into(),
+            own.shift.into(),
             own.accuracy_with_originals.into(),
             row.accuracy.into(),
         ])
     });
     Table::of("consistency", "Consistency and accuracy, as in the paper's table 4.5", columns, rows)
-        .with_note("A model that always gives one answer has a consistency of 1, and no κ.")
+        .with_note("A model that always gives one answer has a consistency of 1, and no κ. The shift is the \
+             share of the three labels' probability that moves when a problem is reworded.")
 }
 
 pub(super) fn originals(results: &Results) -> Table {
@@ -201,6 +206,33 @@ pub(super) fn rates(results: &Results) -> Table {
         ["Rate", "Loss on held-out training stories"],
         rows,
     )
+}
+
+pub(super) fn difficulties(results: &Results) -> Table {
+    let rows = results.difficulties.iter().map(|row| [row.rules.into(), row.accuracy.into()]);
+    let columns = ["Rules in a story", "Accuracy on held-out training stories"];
+    Table::of("difficulties", "Choosing the difficulty", columns, rows).with_note(
+        "Each row is one run of plain fine-tuning. The study takes the first whose interval lies below \
+         0.95, or else the last.",
+    )
+}
+
+/// The run of `--few-shot-model`.
+pub(super) fn few_shot_run(run: &Results) -> Table {
+    let columns = ["Set", "Problems", "Accuracy", "Consistency", "κ", "Shift", "Commonest answer"];
+    let rows = run.scores.iter().map(|row| {
+        let own = row.consistency.as_ref();
+        [
+            Cell::text(row.set),
+            row.problems.into(),
+            row.accuracy.into(),
+            own.map(|own| own.share).into(),
+            own.and_then(|own| own.kappa).into(),
+            own.and_then(|own| own.shift).into(),
+            row.commonest.into(),
+        ]
+    });
+    Table::of("few_shot_run", "The second model, few-shot on the real problems", columns, rows)
 }
 
 pub(super) fn writers(results: &Results) -> Table {

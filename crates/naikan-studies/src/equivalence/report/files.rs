@@ -1,16 +1,43 @@
-//! The files with a row for each trial, paraphrase and grade.
+//! A run's own files: its problems, its adapters, and a row for each trial, paraphrase and grade.
 
 use naikan_data::entailment::Label;
 use naikan_kit::{Files, Result};
 use naikan_report::{Cell, Table};
 
+use crate::equivalence::data::Data;
 use crate::equivalence::expanded::Set;
 use crate::equivalence::flags::Arm;
+use crate::equivalence::problems::jsonl;
 use crate::equivalence::results::Results;
 
-/// A file that would be empty is left out.
-pub(in crate::equivalence) fn row_files(results: &Results) -> Result<Files> {
-    let mut files = Files::default();
+/// Each name begins with `folder`. A file that would be empty is left out.
+pub(in crate::equivalence) fn add_files(
+    files: &mut Files,
+    folder: &str,
+    results: &Results,
+    data: &Data,
+) -> Result<()> {
+    add_rows(files, folder, results)?;
+    for (arm, set) in &results.sets.train {
+        let problems = data.train.iter().chain(&set.problems);
+        files.insert(format!("{folder}data/train-{arm}.jsonl"), jsonl(problems));
+    }
+    for (name, set) in &results.sets.test {
+        if !set.problems.is_empty() {
+            let problems = data.test.iter().chain(&set.problems);
+            files.insert(format!("{folder}data/test-{name}.jsonl"), jsonl(problems));
+        }
+    }
+    for fit in &results.fits {
+        if let Some(adapter) = &fit.adapter {
+            let name = format!("{folder}adapters/{}-{}", fit.arm, fit.run);
+            files.insert_saved(&name, |place| Ok(adapter.save(place)?))?;
+        }
+    }
+    Ok(())
+}
+
+fn add_rows(files: &mut Files, folder: &str, results: &Results) -> Result<()> {
     let tables = [
         ("trials.csv", trials(results)),
         ("paraphrases.csv", paraphrases(results)),
@@ -18,14 +45,14 @@ pub(in crate::equivalence) fn row_files(results: &Results) -> Result<Files> {
     ];
     for (name, table) in tables {
         if !table.is_empty() {
-            files.insert(name, table.to_csv());
+            files.insert(format!("{folder}{name}"), table.to_csv());
         }
     }
     let replied = Vec::from_iter(results.trials.iter().filter(|trial| trial.reply.is_some()));
     if !replied.is_empty() {
-        files.insert_jsonl("replies.jsonl", replied)?;
+        files.insert_jsonl(&format!("{folder}replies.jsonl"), replied)?;
     }
-    Ok(files)
+    Ok(())
 }
 
 fn trials(results: &Results) -> Table {
@@ -45,6 +72,7 @@ fn trials(results: &Results) -> Table {
         "log_p_true",
         "log_p_false",
         "log_p_uncertain",
+        "shift",
     ];
     let rows = results.trials.iter().map(|trial| {
         let log_prob = |label: Label| trial.log_probs.as_ref().map(|all| all[label as usize]);
@@ -64,6 +92,7 @@ fn trials(results: &Results) -> Table {
             log_prob(Label::True).into(),
             log_prob(Label::False).into(),
             log_prob(Label::Uncertain).into(),
+            trial.shift.into(),
         ]
     });
     Table::of("trials", "Trials", columns, rows)
