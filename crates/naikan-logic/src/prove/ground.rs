@@ -13,20 +13,21 @@ pub(super) enum Value {
     Apply(usize, Vec<Value>),
 }
 
-enum Kind {
+pub(super) enum Kind {
     Atom(usize, Vec<Value>),
     Equal(Value, Value),
     Not(usize),
     And(Vec<usize>),
     Or(Vec<usize>),
     Iff(usize, usize),
-    All(usize),
+    /// `variable` is the depth of this quantifier.
+    All { variable: usize, body: usize },
 }
 
-struct Node {
-    kind: Kind,
+pub(super) struct Node {
+    pub(super) kind: Kind,
     /// The variables on which its truth depends.
-    free: Vec<usize>,
+    pub(super) free: Vec<usize>,
 }
 
 /// Names with their arities, numbered.
@@ -50,11 +51,11 @@ impl Symbols {
 pub(super) struct Theory {
     pub(super) predicates: Symbols,
     pub(super) functions: Symbols,
-    nodes: Vec<Node>,
-    roots: Vec<usize>,
+    pub(super) nodes: Vec<Node>,
+    pub(super) roots: Vec<usize>,
 }
 
-/// What the two searches differ in. Elements are numbers.
+/// What the searches that ground a theory differ in. Elements are numbers.
 pub(super) trait Domain {
     /// `∀` ranges over the elements below this.
     fn size(&self) -> usize;
@@ -98,9 +99,9 @@ impl Theory {
             Formula::Implies(..) => Kind::Or(vec![self.negation(parts[0]), parts[1]]),
             Formula::Iff(..) => Kind::Iff(parts[0], parts[1]),
             Formula::Xor(..) => Kind::Iff(self.negation(parts[0]), parts[1]),
-            Formula::All(..) => Kind::All(parts[0]),
+            Formula::All(..) => Kind::All { variable: outer, body: parts[0] },
             Formula::Exists(..) => {
-                let kind = Kind::All(self.negation(parts[0]));
+                let kind = Kind::All { variable: outer, body: self.negation(parts[0]) };
                 Kind::Not(self.push(kind, free.clone()))
             }
         };
@@ -129,6 +130,10 @@ impl Theory {
                 terms.iter().map(|term| self.value(term, scope, free)).collect(),
             ),
         }
+    }
+
+    pub(super) fn has_equality(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.kind, Kind::Equal(..)))
     }
 
     /// Requires every formula to hold in `domain`.
@@ -182,7 +187,7 @@ impl<D: Domain> Grounder<'_, '_, D> {
                 }
                 self.sat.gate(false, cases)?
             }
-            Kind::All(body) => {
+            Kind::All { body, .. } => {
                 let elements =
                     if sign { 0..self.domain.size() } else { self.domain.witnesses(node, &key.2) };
                 let mut instances = Vec::new();

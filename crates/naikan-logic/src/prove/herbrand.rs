@@ -2,6 +2,7 @@
 //! cannot be mistaken for a constant or a variable.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
 
 use batsat::Lit;
 
@@ -14,6 +15,8 @@ pub(super) struct Terms<'a> {
     count: usize,
     applications: BTreeMap<(usize, Vec<usize>), usize>,
     witnesses: HashMap<(usize, Vec<usize>), usize>,
+    /// The elements that are taken to differ from one another.
+    distinct: Range<usize>,
     // The rest belongs to one round.
     size: usize,
     atoms: Atoms,
@@ -32,10 +35,18 @@ impl<'a> Terms<'a> {
             count: applications.len().max(1),
             applications,
             witnesses: HashMap::new(),
+            distinct: 0..0,
             size: 0,
             atoms: Atoms::new(),
             equations: BTreeMap::new(),
         }
+    }
+
+    /// Looks only for models with more than `size` elements.
+    pub(super) fn larger_than(mut self, size: usize) -> Self {
+        self.distinct = self.count..self.count + size + 1;
+        self.count = self.distinct.end;
+        self
     }
 
     pub(super) fn round(&mut self, budget: &mut Budget) -> Result<Search, Spent> {
@@ -44,6 +55,12 @@ impl<'a> Terms<'a> {
         self.atoms.clear();
         self.equations.clear();
         self.theory.ground(self, &mut sat)?;
+        for second in self.distinct.clone() {
+            for first in self.distinct.start..second {
+                let equal = self.equation(&mut sat, first, second);
+                sat.require([!equal])?;
+            }
+        }
         // The laws of equality are added only where a solution breaks them.
         let classes = loop {
             if !sat.solve()? {
@@ -140,7 +157,7 @@ impl Domain for Terms<'_> {
         self.size
     }
 
-    fn witnesses(&mut self, node: usize, given: &[usize]) -> std::ops::Range<usize> {
+    fn witnesses(&mut self, node: usize, given: &[usize]) -> Range<usize> {
         let witness = *self.witnesses.entry((node, given.to_vec())).or_insert(self.count);
         self.count = self.count.max(witness + 1);
         witness..witness + 1

@@ -1,19 +1,18 @@
-//! Satisfiability by two searches that take turns. Instantiating with ever deeper terms finds every
-//! contradiction in the end, and decides a problem outright if its terms run out. Trying ever
-//! larger domains finds every finite model in the end.
+//! What follows from what, by the [searches] for a model and for a contradiction.
 
 mod finite;
 mod ground;
 mod herbrand;
 mod interpretation;
 mod sat;
+mod saturation;
+mod searches;
 
 use std::fmt;
 
 pub use interpretation::Interpretation;
 
 use crate::{Formula, Result};
-use sat::{Budget, Spent};
 
 /// The answer to whether a claim follows.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,8 +81,8 @@ impl Prover {
     /// The default for [`Prover::with_steps`].
     pub const STEPS: u64 = 2_000_000;
 
-    /// Limits each search to this many ground subformulas, literals and conflicts. Counting work
-    /// and not time gives the same answer on every machine.
+    /// Limits each search to this many ground subformulas, literals, conflicts and inferences. Counting
+    /// work and not time gives the same answer on every machine.
     pub fn with_steps(self, steps: u64) -> Self {
         Self { steps }
     }
@@ -122,25 +121,6 @@ impl Prover {
     /// `Proved` if the premises and `extra` have no model.
     fn refute(&self, premises: &[Formula], extra: &Formula) -> Outcome {
         let theory = ground::Theory::new(premises.iter().chain([extra]));
-        let mut terms = herbrand::Terms::new(&theory);
-        let mut budgets = [Budget(self.steps), Budget(self.steps)];
-        let mut size = 0;
-        // The search that has spent less goes next.
-        while budgets.iter().any(|budget| budget.0 > 0) {
-            let turn = usize::from(budgets[1].0 > budgets[0].0);
-            let found = if turn == 0 {
-                terms.round(&mut budgets[0])
-            } else {
-                size += 1;
-                finite::round(&theory, size, &mut budgets[1])
-            };
-            match found {
-                Ok(Search::Model(model)) => return Outcome::Refuted(model),
-                Ok(Search::NoModel) => return Outcome::Proved,
-                Ok(Search::Open) => {}
-                Err(Spent) => budgets[turn].0 = 0,
-            }
-        }
-        Outcome::Unknown
+        searches::refute(&theory, self.steps)
     }
 }

@@ -7,6 +7,13 @@ pub(super) struct Spent;
 
 pub(super) struct Budget(pub(super) u64);
 
+impl Budget {
+    pub(super) fn spend(&mut self, steps: usize) -> Result<(), Spent> {
+        self.0 = self.0.checked_sub(steps as u64).ok_or(Spent)?;
+        Ok(())
+    }
+}
+
 /// A conflict costs far more than a literal does.
 const CONFLICT_STEPS: u64 = 20;
 
