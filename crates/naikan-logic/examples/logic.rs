@@ -6,21 +6,25 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use naikan_io::{print, read_jsonl, read_text, warn};
-use naikan_logic::{FolioRow, Paraphraser, Prover, Rules};
+use naikan_logic::{English, FolioRow, Paraphraser, Problem, Prover, Rules};
+use serde::Serialize;
 use serde_json::json;
 
 /// First-order logic for FOLIO. Each command prints one line of JSON for each row or sentence.
 #[derive(Parser)]
 enum Command {
-    /// Gives each row's verdict: True, False, Uncertain, Contradictory, Undecided or Malformed
+    /// Gives each row's verdict: True, False, Uncertain, Contradictory, Undecided, Declined or Malformed
     Prove {
-        /// JSONL with `premises-FOL` and `conclusion-FOL`
+        /// JSONL with `premises-FOL` and `conclusion-FOL`, or in English with `premises` and `conclusion`
         file: PathBuf,
+        /// Read the English even where a row has formulas
+        #[arg(long)]
+        english: bool,
         /// The work that each search may do before the verdict is Undecided
         #[arg(long, default_value_t = Prover::STEPS)]
         steps: u64,
     },
-    /// Gives each sentence's formula, and paraphrases that are proved to mean the same
+    /// Gives each sentence's formula, and paraphrases whose formulas are proved equivalent to it
     Paraphrase {
         /// One sentence a line
         file: PathBuf,
@@ -33,18 +37,71 @@ enum Command {
     },
 }
 
-fn prove(file: &Path, prover: Prover) -> Result<(), Box<dyn Error>> {
+fn prove(file: &Path, english: bool, prover: Prover) -> Result<(), Box<dyn Error>> {
     for (place, row) in read_jsonl::<FolioRow>(file)? {
-        let verdict = row.problem().and_then(|p| prover.verdict(&p.premises, &p.conclusion));
-        print(match verdict {
-            Ok(verdict) => json!({"line": place.number(), "verdict": verdict}),
-            Err(error) => {
-                warn(format_args!("{}, {place}: {error}", file.display()));
-                json!({"line": place.number(), "verdict": "Malformed", "error": error.to_string()})
-            }
-        })?;
+        let has_formulas = row.premise_formulas.is_some() || row.conclusion_formula.is_some();
+        let judged = match english || !has_formulas {
+            true => judge_english(&row, prover),
+            false => judge_formulas(&row, prover),
+        };
+        let judged = judged.unwrap_or_else(|error| Judged::malformed(&error));
+        if let Some(error) = &judged.error {
+            warn(format_args!("{}, {place}: {error}", file.display()));
+        }
+        print(json!(Line { line: place.number(), judged }))?;
     }
     Ok(())
+}
+
+#[derive(Serialize)]
+struct Line {
+    line: usize,
+    #[serde(flatten)]
+    judged: Judged,
+}
+
+#[derive(Default, Serialize)]
+struct Judged {
+    verdict: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    declined: Vec<String>,
+    /// How the English was read.
+    #[serde(rename = "premises-FOL", skip_serializing_if = "Vec::is_empty")]
+    premises: Vec<String>,
+    #[serde(rename = "conclusion-FOL", skip_serializing_if = "Option::is_none")]
+    conclusion: Option<String>,
+}
+
+impl Judged {
+    fn malformed(error: &naikan_logic::Error) -> Self {
+        Self { verdict: "Malformed".into(), error: Some(error.to_string()), ..Self::default() }
+    }
+}
+
+fn judge_formulas(row: &FolioRow, prover: Prover) -> naikan_logic::Result<Judged> {
+    let Problem { premises, conclusion, .. } = row.problem()?;
+    let verdict = prover.verdict(&premises, &conclusion)?.to_string();
+    Ok(Judged { verdict, ..Judged::default() })
+}
+
+fn judge_english(row: &FolioRow, prover: Prover) -> naikan_logic::Result<Judged> {
+    row.check_english()?;
+    Ok(match English.problem(&row.premises, &row.conclusion) {
+        Ok(Problem { premises, conclusion, .. }) => Judged {
+            verdict: prover.verdict(&premises, &conclusion)?.to_string(),
+            premises: premises.iter().map(ToString::to_string).collect(),
+            conclusion: Some(conclusion.to_string()),
+            ..Judged::default()
+        },
+        Err(unread) => Judged {
+            verdict: "Declined".into(),
+            error: Some(unread.to_string()),
+            declined: unread.0.into_iter().map(|one| one.sentence).collect(),
+            ..Judged::default()
+        },
+    })
 }
 
 fn paraphrase(file: &Path, rules: Rules) -> Result<(), Box<dyn Error>> {
@@ -71,7 +128,9 @@ fn paraphrase(file: &Path, rules: Rules) -> Result<(), Box<dyn Error>> {
 
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
-        Command::Prove { file, steps } => prove(&file, Prover::default().with_steps(steps)),
+        Command::Prove { file, english, steps } => {
+            prove(&file, english, Prover::default().with_steps(steps))
+        }
         Command::Paraphrase { file, rules, depth } => {
             let rules = rules.map_or(Ok(Rules::default()), |names| Rules::named(&names))?;
             paraphrase(&file, rules.with_depth(depth))

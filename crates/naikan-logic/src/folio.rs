@@ -36,7 +36,6 @@ pub struct FolioRow {
 impl FolioRow {
     /// The formulas. An error names the one at fault, counting premises from 1.
     pub fn problem(&self) -> Result<Problem> {
-        let missing = |field: &str| Error::Row(format!("it has no \"{field}\""));
         let read = |what: String, text: &str| {
             let formula =
                 text.parse().and_then(|formula: Formula| formula.check_closed().map(|()| formula));
@@ -50,6 +49,21 @@ impl FolioRow {
             self.conclusion_formula.as_ref().ok_or_else(|| missing("conclusion-FOL"))?;
         Ok(Problem { premises, conclusion: read("the conclusion".into(), conclusion)? })
     }
+
+    /// Refuses a row that lacks its premises or its conclusion in English.
+    pub fn check_english(&self) -> Result<()> {
+        if self.premises.is_empty() {
+            Err(missing("premises"))
+        } else if self.conclusion.is_empty() {
+            Err(missing("conclusion"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn missing(field: &str) -> Error {
+    Error::Row(format!("it has no \"{field}\""))
 }
 
 fn lines<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<Vec<String>, D::Error> {

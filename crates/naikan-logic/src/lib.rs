@@ -10,11 +10,12 @@ mod notation;
 mod paraphrase;
 mod prove;
 mod rewrite;
+mod spelling;
 mod statement;
 mod variables;
 
 pub use align::{Agreement, agreement};
-pub use english::{Declined, English, MAX_WORDS};
+pub use english::{Declined, DeclinedSentence, English, MAX_WORDS, Unread};
 pub use error::{Error, Result};
 pub use folio::FolioRow;
 pub use formula::{Formula, MAX_DEPTH, Term};

@@ -13,6 +13,8 @@ pub(crate) struct Glossary {
     pub(super) constants: BTreeMap<String, Named>,
     /// The sentence did not say whether it is about things or people, so "something" may be wrong.
     pub(super) unspecified: bool,
+    /// The sentence says of something that it is a person, or is none.
+    pub(super) predicates_person: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -137,7 +139,29 @@ impl Gloss {
 
     /// Whether it keeps its sense with a "not", or without one.
     pub(super) fn allows(&self, negated: bool) -> bool {
-        negated == self.said_negated || !(self.has_word_of("polar") || self.has_word_of("positive"))
+        let is_polar = self.has_word_of("polar") || self.has_word_of("positive");
+        negated == self.said_negated || !(is_polar || self.has_loose_coordination())
+    }
+
+    /// "Does not like tea and cake" may deny one or both, and "can sing or dance" may allow both.
+    fn has_loose_coordination(&self) -> bool {
+        let is_bound = self.has_word("both") || self.has_word("between");
+        let is_modal = matches!(self.verb, Verb::Modal(_));
+        (self.has_word("and") && !is_bound) || (self.has_word("or") && is_modal)
+    }
+
+    /// Whether a word of the list comes before its verb, or straight after its auxiliary.
+    pub(super) fn leads_with(&self, list: &str) -> bool {
+        let has_auxiliary = !matches!(self.verb, Verb::Present { .. } | Verb::Past { .. });
+        let after_auxiliary = match &self.rest[..] {
+            [Piece::Word(word), _, ..] if has_auxiliary => Some(word),
+            _ => None,
+        };
+        self.adverbs.iter().chain(after_auxiliary).any(|word| WORDS.is(list, word))
+    }
+
+    pub(super) fn has_word(&self, word: &str) -> bool {
+        self.words().iter().any(|own| own == word)
     }
 
     /// Whether it tells of an occasion and not of a habit.

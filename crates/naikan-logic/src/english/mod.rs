@@ -2,6 +2,7 @@
 
 mod gloss;
 mod guess;
+mod problem;
 mod read;
 mod words;
 mod write;
@@ -11,6 +12,8 @@ use rayon::prelude::*;
 pub(crate) use gloss::Glossary;
 pub(crate) use gloss::PERSON;
 pub(crate) use guess::{glossed, split};
+pub use problem::{DeclinedSentence, Unread};
+use read::Convention;
 pub use read::{Declined, MAX_WORDS};
 
 use crate::{Reader, Reading, Result, Statement, Writer};
@@ -32,7 +35,7 @@ pub struct English;
 impl English {
     /// What a sentence means, or why that cannot be said.
     pub fn parse(self, sentence: &str) -> Reading {
-        read::read(sentence)
+        read::read(sentence, Convention::Sentence)
     }
 
     /// A sentence for the statement, if its shape has a fluent one.

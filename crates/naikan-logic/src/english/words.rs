@@ -86,6 +86,19 @@ impl Words {
             .any(|ending| word.len() > ending.len() + 1 && word.ends_with(ending))
     }
 
+    /// Whether it is a form of one of the list's verbs.
+    pub(super) fn is_form_of(&self, list: &str, word: &str) -> bool {
+        self.is(list, word) || self.verb_forms(word).iter().any(|verb| self.is(list, verb.base))
+    }
+
+    pub(super) fn is_irregular_noun(&self, word: &str) -> bool {
+        self.plurals.contains_key(word) || self.singulars.contains_key(word)
+    }
+
+    pub(super) fn list(&self, name: &str) -> &[&'static str] {
+        &self.lists[name]
+    }
+
     pub(super) fn verb_forms(&self, word: &str) -> &[VerbForm] {
         self.verb_forms.get(word).map_or(&[], Vec::as_slice)
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::tokens::{Cursor, Lexicon, Token};
 use super::{application, degenerate, escape, unescape};
 use crate::lambda::{Binder, Connective, Node};
+use crate::spelling::normalised;
 use crate::variables::fresh_variable;
 use crate::{Formula, Lambda, Result, Term};
 
@@ -53,7 +54,8 @@ fn is_variable(name: &str) -> bool {
 }
 
 pub(super) fn parse(text: &str) -> Result<Lambda> {
-    let mut parser = Parser { cursor: Cursor::new(text, &LEXICON)?, bound: Vec::new() };
+    let text = normalised(text);
+    let mut parser = Parser { cursor: Cursor::new(&text, &LEXICON)?, bound: Vec::new() };
     let term = parser.binary(0)?;
     parser.cursor.finish()?;
     Ok(term)

@@ -2,6 +2,7 @@
 
 use super::tokens::{Cursor, Lexicon, Token};
 use super::{Problem, application, degenerate, escape, unescape};
+use crate::spelling::normalised;
 use crate::{Formula, Result, Term};
 
 const LEXICON: Lexicon = Lexicon {
@@ -199,7 +200,7 @@ fn term(cursor: &mut Cursor) -> Result<Term> {
             return Ok(Term::Var(variable(word)));
         }
         Token::Word(word) if is_lower_word(word) => word.into(),
-        Token::Quoted(ref name) => unescape(name, ESCAPE),
+        Token::Quoted(ref name) => normalised(&unescape(name, ESCAPE)),
         // TPTP gives numbers and `$` words a fixed meaning, which this logic lacks.
         _ => return Err(cursor.expected("a variable or a name in lower case or in quotes")),
     };

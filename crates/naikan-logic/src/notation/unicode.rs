@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::tokens::{Cursor, Lexicon, Token};
 use super::{application, degenerate};
+use crate::spelling::normalised;
 use crate::{Formula, Result, Term};
 
 const LEXICON: Lexicon = Lexicon {
@@ -34,8 +35,8 @@ const LEXICON: Lexicon = Lexicon {
 };
 
 fn in_word(c: char) -> bool {
-    // The range holds the combining accents of decomposed text.
-    c.is_alphanumeric() || "_-+.’'<%".contains(c) || ('\u{300}'..='\u{36f}').contains(&c)
+    // The range holds the accents that have no composed form with their letter.
+    c.is_alphanumeric() || "_-+.'<%".contains(c) || ('\u{300}'..='\u{36f}').contains(&c)
 }
 
 fn is_free_variable(name: &str) -> bool {
@@ -59,6 +60,7 @@ fn is_digits(text: &str) -> bool {
 }
 
 pub(super) fn parse(text: &str) -> Result<Formula> {
+    let text = normalised(text);
     let text = text.trim_end();
     let text = text.strip_suffix('.').unwrap_or(text);
     let mut parser = Parser {
@@ -260,7 +262,7 @@ impl<'a> Parser<'a> {
             Token::Word(word) => {
                 ((*word).into(), self.bound.contains(word) || is_free_variable(word))
             }
-            Token::Quoted(name) => (name.clone(), false),
+            Token::Quoted(name) => (normalised(name), false),
             _ => return Err(self.cursor.expected("a name")),
         };
         self.cursor.advance();

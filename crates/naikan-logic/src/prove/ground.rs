@@ -21,7 +21,10 @@ pub(super) enum Kind {
     Or(Vec<usize>),
     Iff(usize, usize),
     /// `variable` is the depth of this quantifier.
-    All { variable: usize, body: usize },
+    All {
+        variable: usize,
+        body: usize,
+    },
 }
 
 pub(super) struct Node {

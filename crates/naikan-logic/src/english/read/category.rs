@@ -38,6 +38,14 @@ impl Categories {
         self.shapes[category]
     }
 
+    /// Nothing if it has a slash.
+    pub(super) fn name(&self, category: Category) -> Option<&str> {
+        match self.shape(category) {
+            Shape::Atom { name, .. } => Some(&self.names[name]),
+            Shape::Slash { .. } => None,
+        }
+    }
+
     pub(super) fn intern(&mut self, shape: Shape) -> Category {
         *self.numbers.entry(shape).or_insert_with(|| {
             self.shapes.push(shape);

@@ -1,12 +1,14 @@
 //! A CKY chart. It keeps the cheapest derivations of each category over each span, and builds
 //! meanings only for those that a whole sentence uses.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
 use super::Declined;
 use super::category::{Category, Shape};
 use super::classes::classes;
 use super::grammar::{Entry, GRAMMAR, Grammar};
+use super::rivals::Use;
 use super::tokens::Token;
 use crate::Lambda;
 use crate::english::words::WORDS;
@@ -19,7 +21,7 @@ const MAX_MEANINGS: usize = 24;
 type Place = (usize, usize);
 
 enum Step {
-    Word(&'static Entry, String),
+    Word(&'static Entry, String, Use),
     Rule(&'static Entry, Place),
     /// The function and its argument.
     Apply(Place, Place),
@@ -35,49 +37,74 @@ struct Item {
 pub(super) struct Chart<'a> {
     grammar: &'static Grammar,
     tokens: &'a [Token],
-    cells: Vec<Vec<Item>>,
+    cells: Vec<Rc<[Item]>>,
+    /// Every use that the lexicon offers.
+    offered: BTreeSet<Use>,
 }
 
 impl<'a> Chart<'a> {
     pub(super) fn new(tokens: &'a [Token]) -> Self {
-        let count = tokens.len();
-        let cells = (0..count * count).map(|_| Vec::new()).collect();
-        let mut chart = Self { grammar: &GRAMMAR, tokens, cells };
+        let cells = vec![Rc::default(); tokens.len() * tokens.len()];
+        let mut chart = Self { grammar: &GRAMMAR, tokens, cells, offered: BTreeSet::new() };
+        chart.fill(None);
+        chart
+    }
+
+    /// The chart of the derivations that do without this use of a word.
+    pub(super) fn without(&self, barred: Use) -> Self {
+        let mut chart = Self { cells: self.cells.clone(), offered: BTreeSet::new(), ..*self };
+        chart.fill(Some(barred));
+        chart
+    }
+
+    /// With a barred use, only the spans over its token are filled again.
+    fn fill(&mut self, barred: Option<Use>) {
+        let count = self.tokens.len();
         for length in 1..=count {
             for start in 0..=count - length {
-                let (end, mut cell) = (start + length, Vec::new());
-                chart.look_up(start, end, &mut cell);
-                for middle in start + 1..end {
-                    chart.combine(chart.cell(start, middle), chart.cell(middle, end), &mut cell);
+                let end = start + length;
+                if barred.is_some_and(|barred| !(start..end).contains(&barred.token)) {
+                    continue;
                 }
-                let at = chart.cell(start, end);
-                chart.change_types(at, &mut cell);
-                chart.cells[at] = cell;
+                let mut cell = Vec::new();
+                self.look_up(start, end, barred, &mut cell);
+                for middle in start + 1..end {
+                    self.combine(self.cell(start, middle), self.cell(middle, end), &mut cell);
+                }
+                let at = self.cell(start, end);
+                self.change_types(at, &mut cell);
+                self.cells[at] = cell.into();
             }
         }
-        chart
     }
 
     fn cell(&self, start: usize, end: usize) -> usize {
         start * self.tokens.len() + end - 1
     }
 
-    fn look_up(&self, start: usize, end: usize, cell: &mut Vec<Item>) {
+    fn look_up(&mut self, start: usize, end: usize, barred: Option<Use>, cell: &mut Vec<Item>) {
+        let grammar = self.grammar;
         let span = &self.tokens[start..end];
-        let mut add = |entries: Option<&'static Vec<Entry>>, text: &str, cost: i32| {
-            for entry in entries.into_iter().flatten() {
-                offer(cell, entry.category, entry.cost + cost, || Step::Word(entry, text.into()));
+        let mut add = |entry: &'static Entry, text: &str, cost: i32, used: Use| {
+            if barred != Some(used) {
+                self.offered.insert(used);
+                let step = || Step::Word(entry, text.into(), used);
+                offer(cell, entry.category, entry.cost + cost, step);
             }
         };
         let common = || span.iter().zip(start..).all(|(token, at)| !token.is_proper(at == 0));
-        if span.len() <= self.grammar.longest_phrase && common() {
+        if span.len() <= grammar.longest_phrase && common() {
             let key = span.iter().map(|token| token.key.as_str()).collect::<Vec<_>>().join(" ");
             let text = span.iter().map(Token::lower).collect::<Vec<_>>().join(" ");
-            add(self.grammar.words.get(&key), &text, 0);
+            for entry in grammar.words.get(&key).into_iter().flatten() {
+                add(entry, &text, 0, Use::of_words(start, span, entry));
+            }
         }
-        if let [token] = span {
-            for class in classes(token, start == 0) {
-                add(self.grammar.classes.get(&class.name), &class.text, class.cost);
+        if span.len() == 1 {
+            for class in classes(self.tokens, start) {
+                for entry in grammar.classes.get(&class.name).into_iter().flatten() {
+                    add(entry, &class.text, class.cost, Use::of_class(start, &class.name));
+                }
             }
         }
     }
@@ -138,6 +165,34 @@ impl<'a> Chart<'a> {
         ))
     }
 
+    /// That of the whole sentence's cheapest derivations.
+    pub(super) fn cost(&self) -> Option<i32> {
+        let (cell, item) = self.sentence(0, self.tokens.len())?;
+        Some(self.cells[cell][item].cost)
+    }
+
+    /// The uses that the cheapest derivations make of words which have other uses.
+    pub(super) fn uses_with_an_alternative(&self) -> BTreeSet<Use> {
+        let mut uses = BTreeSet::new();
+        let mut seen = HashSet::new();
+        let mut waiting = Vec::from_iter(self.sentence(0, self.tokens.len()));
+        while let Some((cell, item)) = waiting.pop() {
+            if !seen.insert((cell, item)) {
+                continue;
+            }
+            for step in &self.cells[cell][item].steps {
+                match step {
+                    Step::Word(_, _, used) => drop(uses.insert(*used)),
+                    Step::Rule(_, from) => waiting.push(*from),
+                    Step::Apply(f, a) | Step::Compose(f, a) => waiting.extend([*f, *a]),
+                }
+            }
+        }
+        let is_alternative = |used: &Use, other: &Use| other.token == used.token && other != used;
+        uses.retain(|used| self.offered.iter().any(|other| is_alternative(used, other)));
+        uses
+    }
+
     /// The distinct lambda terms of the whole sentence's cheapest derivations.
     pub(super) fn meanings(&self) -> Result<Vec<Lambda>, Declined> {
         let whole = self.sentence(0, self.tokens.len()).ok_or_else(|| self.failure())?;
@@ -157,7 +212,7 @@ impl<'a> Chart<'a> {
         let mut meanings = Vec::new();
         for step in &self.cells[place.0][place.1].steps {
             let (functions, arguments) = match step {
-                Step::Word(entry, text) => {
+                Step::Word(entry, text, _) => {
                     let word = Lambda::new(Node::Name(format!("'{text}")))?;
                     let meaning =
                         entry.meaning.define(&|name| (name == "W").then(|| word.clone()))?;
@@ -194,33 +249,22 @@ impl<'a> Chart<'a> {
     }
 
     fn failure(&self) -> Declined {
-        let count = self.tokens.len();
-        let common =
-            self.tokens.iter().enumerate().filter(|(at, token)| !token.is_proper(*at == 0));
-        let mut common = common.map(|pair| pair.1);
         let first = &self.tokens[0];
         let counting = ["determiner", "number"].iter().any(|list| WORDS.is(list, &first.key))
             && !["some", "any", "all", "every", "each", "no"].contains(&first.key.as_str());
-        let text = |tokens: &[Token]| {
-            let words =
-                tokens.iter().map(|token| token.text.as_str()).filter(|text| !text.is_empty());
-            words.collect::<Vec<_>>().join(" ").replace(" ,", ",")
-        };
-        Declined::Outside(
-            if let Some(token) = common.find(|token| WORDS.is("outside", &token.key)) {
-                format!("the grammar has no meaning for \"{}\"", token.text)
-            } else if counting {
-                format!(
-                    "the grammar has no meaning for \"{}\" as a subject's determiner",
-                    first.text
-                )
-            } else if let Some(end) = (1..count).rfind(|&end| self.sentence(0, end).is_some()) {
-                let (before, after) = self.tokens.split_at(end);
-                format!("\"{}\" cannot be joined to \"{}\"", text(after), text(before))
-            } else {
-                "no subject and verb phrase were found that agree and cover it".into()
-            },
-        )
+        let longest_sentence = (1..self.tokens.len()).rfind(|&end| self.sentence(0, end).is_some());
+        Declined::Outside(if counting {
+            format!("the grammar has no meaning for \"{}\" as a subject's determiner", first.text)
+        } else if let Some(end) = longest_sentence {
+            let (before, after) = self.tokens.split_at(end);
+            format!(
+                "\"{}\" cannot be joined to \"{}\"",
+                Token::joined(after),
+                Token::joined(before)
+            )
+        } else {
+            "no subject and verb phrase were found that agree and cover it".into()
+        })
     }
 }
 

@@ -18,6 +18,9 @@ const CLOSED: [&str; 10] = [
     "degree",
 ];
 
+/// The cost of taking a word that is in no list for a verb.
+pub(super) const GUESSED_VERB: i32 = 4;
+
 pub(super) struct Class {
     pub(super) name: String,
     /// The word as this class spells it.
@@ -28,6 +31,9 @@ pub(super) struct Class {
 struct Classes<'a> {
     found: Vec<Class>,
     text: &'a str,
+    /// The keys of the tokens on either side, or nothing at an end of the sentence.
+    previous: &'a str,
+    next: &'a str,
 }
 
 impl Token {
@@ -41,12 +47,28 @@ impl Token {
     pub(super) fn lower(&self) -> String {
         self.text.to_lowercase()
     }
+
+    /// Whether neither a list nor its ending tells if it is a noun or a verb.
+    pub(super) fn is_unlisted(&self) -> bool {
+        let has_telling_ending =
+            ["ed", "ing", "ly"].iter().any(|ending| self.key.ends_with(ending))
+                || ["adjective-ending", "noun-ending"]
+                    .iter()
+                    .any(|list| WORDS.ends_like(list, self.key.trim_end_matches('s')));
+        !is_closed(&self.key) && !is_listed(&self.key) && !has_telling_ending
+    }
 }
 
-pub(super) fn classes(token: &Token, first: bool) -> Vec<Class> {
+/// Those of the token at this place.
+pub(super) fn classes(tokens: &[Token], at: usize) -> Vec<Class> {
+    let token = &tokens[at];
+    let first = at == 0;
     let lower = token.lower();
-    let mut classes = Classes { found: Vec::new(), text: &token.text };
-    let (key, numeral) = (token.key.as_str(), |c: char| c.is_ascii_digit() || ",.%$-–".contains(c));
+    let previous = tokens[..at].last().map_or("", |token| &token.key);
+    let next = tokens.get(at + 1).map_or("", |token| &token.key);
+    let mut classes = Classes { found: Vec::new(), text: &token.text, previous, next };
+    let key = token.key.as_str();
+    let numeral = |c: char| c.is_ascii_digit() || ",.%$-–".contains(c);
     if key.contains(|c: char| c.is_ascii_digit()) && key.chars().all(numeral) {
         classes.add("number", 0);
         classes.add("numeral", 0);
@@ -63,7 +85,24 @@ pub(super) fn classes(token: &Token, first: bool) -> Vec<Class> {
 }
 
 fn is_closed(word: &str) -> bool {
-    GRAMMAR.has_word(word) || CLOSED.iter().chain(&["outside"]).any(|list| WORDS.is(list, word))
+    GRAMMAR.has_word(word) || CLOSED.iter().chain(&["frequency"]).any(|list| WORDS.is(list, word))
+}
+
+fn is_listed(word: &str) -> bool {
+    is_listed_noun(word) || is_adjective(word) || !WORDS.verb_forms(word).is_empty()
+}
+
+/// Whether it is an adjective with -ly, as "sadly" and "luckily" are, and "Kelly" is not.
+fn is_derived_adverb(word: &str) -> bool {
+    let Some(stem) = word.strip_suffix("ly").filter(|_| !is_listed(word)) else { return false };
+    let with_y = stem.strip_suffix('i').map(|start| format!("{start}y"));
+    let stems = [stem.into(), format!("{stem}le"), with_y.unwrap_or_default()];
+    let is_participle = stem.len() > 5 && (stem.ends_with("ed") || stem.ends_with("ing"));
+    is_participle
+        || stem.ends_with("ate")
+        || stems.iter().any(|stem: &String| {
+            is_adjective(stem) || (stem.len() > 4 && WORDS.ends_like("adjective-ending", stem))
+        })
 }
 
 fn is_adjective(word: &str) -> bool {
@@ -87,7 +126,9 @@ fn is_listed_noun(word: &str) -> bool {
         .verb_forms(word)
         .iter()
         .any(|verb| verb.also_noun && ["base", "sg"].contains(&verb.form));
-    verb || listed(word) || WORDS.singular(word).is_some_and(|singular| listed(&singular))
+    verb || WORDS.is_irregular_noun(word)
+        || listed(word)
+        || WORDS.singular(word).is_some_and(|singular| listed(&singular))
 }
 
 impl<'a> Classes<'a> {
@@ -111,12 +152,19 @@ impl<'a> Classes<'a> {
     /// Its capital says nothing, so it may be a name or a common word.
     fn first_word(&mut self, key: &str, lower: &'a str) {
         let singular = WORDS.singular(key);
-        let known = is_listed_noun(key) || is_adjective(key) || !WORDS.verb_forms(key).is_empty();
+        let known = is_listed(key);
         if WORDS.is("name", key) {
             return self.add("proper", 0);
         }
         if WORDS.is("nationality", singular.as_deref().unwrap_or(key)) || key.ends_with("'s") {
             return self.proper(key);
+        }
+        if is_derived_adverb(key) {
+            self.text = lower;
+            if WORDS.is("intensifier", key) {
+                self.add("degree", 0);
+            }
+            return;
         }
         match (known, &singular) {
             _ if WORDS.is("modal", key) || key == "will" => self.add("proper", 0),
@@ -138,6 +186,11 @@ impl<'a> Classes<'a> {
             self.common(key);
         } else {
             self.add("modifier", 3);
+            // Before "things" or another adjective it is no name.
+            if [",", "things", "people"].contains(&self.next) {
+                self.text = lower;
+                self.add("unknown", 0);
+            }
         }
     }
 
@@ -153,20 +206,43 @@ impl<'a> Classes<'a> {
             invariant => {
                 self.add("noun.sg", cost);
                 let plural = invariant.is_some() || (WORDS.is("mass", word) && word.ends_with('s'));
-                self.add("noun.pl", if plural { cost } else { cost + 6 });
+                let is_acronym = word.len() > 1 && !word.contains(char::is_lowercase);
+                if plural {
+                    self.add("noun.pl", cost);
+                } else if is_acronym || !(word.starts_with(char::is_uppercase) || is_listed(word)) {
+                    // It may be an irregular plural.
+                    self.add("noun.pl", cost + 6);
+                }
             }
         }
     }
 
     fn verb(&mut self, form: &str, base: &str, cost: i32) {
+        if form == "en" {
+            self.participle(base, cost);
+        }
         let forms = if form == "base" { vec!["base", "pl"] } else { vec![form] };
         for form in forms {
             self.add(&format!("verb.{form}"), cost);
             let alone = WORDS.is("intransitive", base) || WORDS.base(base, "base").is_none();
-            self.add(&format!("intransitive.{form}"), cost + if alone { 0 } else { 2 });
+            // In "designs, builds and tests engines", the first verb has the last one's object.
+            let may_share = self.next == "," || WORDS.is("coordinator", self.next);
+            if alone || !may_share {
+                self.add(&format!("intransitive.{form}"), cost + if alone { 0 } else { 2 });
+            }
             if !WORDS.is("intensional", base) {
                 self.add(&format!("extensional.{form}"), cost);
             }
+        }
+    }
+
+    fn participle(&mut self, base: &str, cost: i32) {
+        let is_naming = WORDS.is("naming", base);
+        if is_naming || WORDS.is("two-objects", base) {
+            self.add("two-objects.en", cost);
+        }
+        if !(is_naming && WORDS.is("auxiliary", self.previous)) {
+            self.add("attributive", cost);
         }
     }
 
@@ -176,6 +252,10 @@ impl<'a> Classes<'a> {
                 self.add(list, 0);
             }
         }
+        if WORDS.is("frequency", word) {
+            self.add("before-verb", 0);
+            self.add("adverb", 0);
+        }
         let verbs = WORDS.verb_forms(word);
         // "They cost" is taken for the present.
         verbs.iter().for_each(|verb| {
@@ -183,6 +263,7 @@ impl<'a> Classes<'a> {
         });
         let (adjective, plural) =
             (is_adjective(word), WORDS.singular(word).is_some_and(|one| one != word));
+        let is_present = verbs.iter().any(|verb| ["base", "sg"].contains(&verb.form));
         let light = ["person", "people"].contains(&word);
         if adjective {
             self.add("adjective", 0);
@@ -191,7 +272,7 @@ impl<'a> Classes<'a> {
             return self.add("modifier", 0);
         } else if is_listed_noun(word) && !light {
             if verbs.is_empty() && !is_closed(word) && (plural || !word.ends_with('s')) {
-                self.verb(if plural { "sg" } else { "base" }, word, 6);
+                self.verb(if plural { "sg" } else { "base" }, word, 9);
             }
             0
         } else if is_closed(word) {
@@ -203,9 +284,9 @@ impl<'a> Classes<'a> {
                 self.verb("ing", word, 1);
             }
             2
-        } else if adjective || verbs.iter().any(|verb| ["base", "sg"].contains(&verb.form)) {
+        } else if (adjective || is_present) && !self.may_begin_a_verb_phrase() {
             4
-        } else if !verbs.is_empty() {
+        } else if adjective || !verbs.is_empty() {
             return;
         } else if word.ends_with("ly") && word.len() > 4 && !word.contains('-') {
             return ["adverb", "before-verb", "degree"]
@@ -218,11 +299,19 @@ impl<'a> Classes<'a> {
             0
         };
         self.noun(word, noun);
-        self.add("modifier", noun + if plural { 2 } else { 0 });
+        if !plural || WORDS.is("plural-modifier", word) {
+            self.add("modifier", noun);
+        }
+    }
+
+    /// Whether a verb phrase could begin here, so that a word which is seldom a noun is not taken for one.
+    fn may_begin_a_verb_phrase(&self) -> bool {
+        let is_adverb = self.previous.ends_with("ly") || WORDS.is("before-verb", self.previous);
+        is_adverb || self.previous == "," || WORDS.is("coordinator", self.previous)
     }
 
     fn unknown_participle(&mut self, word: &str) {
-        if word.contains('-') {
+        if word.contains('-') || (word.starts_with("un") && !word.starts_with("under")) {
             return self.add("adjective", 0);
         }
         self.verb("past", word, 1);
@@ -238,7 +327,7 @@ impl<'a> Classes<'a> {
             self.add("unknown", 0);
         }
         if word.chars().all(char::is_alphabetic) {
-            self.verb(if plural { "sg" } else { "base" }, word, 4);
+            self.verb(if plural { "sg" } else { "base" }, word, GUESSED_VERB);
         }
     }
 }

@@ -40,6 +40,7 @@ impl Context {
             _ => {}
         });
         let episodic = !ruled && verbs.iter().any(|gloss| gloss.is_episodic());
+        let is_one_event = episodic && verbs.iter().all(|gloss| gloss.is_episodic());
         let passing = !ruled && verbs.iter().any(|gloss| is_passing(gloss));
         // "A student who studies passes", and not "A man who lives in Paris loves Mary".
         let has_clause =
@@ -52,11 +53,6 @@ impl Context {
             .chain(verbs.iter().copied())
             .any(|gloss| gloss.words().first().is_some_and(|word| WORDS.is("of-kinds", word)));
         let quantifies = nouns().any(|gloss| gloss.has_word_of("quantifier"));
-        if nouns()
-            .any(|gloss| gloss.noun().is_some_and(|noun| noun.modifiers.starts_with("other ")))
-        {
-            return Err(Declined::Outside("the grammar has no meaning for \"other\"".into()));
-        }
         let embedded = self.in_condition || self.under_negation;
         let universal = match kind {
             "every_subject" | "every_object" => true,
@@ -68,8 +64,14 @@ impl Context {
                 return ambiguous("\"someone\" or \"something\" may mean any here");
             }
             "any_subject" => !embedded,
-            "a_subject" if self.in_condition || episodic => false,
-            "a_subject" if general && !passing && !self.in_consequent && !self.under_negation => {
+            "a_subject" if self.in_condition || is_one_event => false,
+            "a_subject"
+                if general
+                    && !episodic
+                    && !passing
+                    && !self.in_consequent
+                    && !self.under_negation =>
+            {
                 true
             }
             "a_subject" => return ambiguous("\"a\" may mean every or some"),
@@ -83,6 +85,9 @@ impl Context {
             "bare_subject" => true,
             _ => false,
         };
+        if universal && ["a_subject", "bare_subject"].contains(&kind) {
+            self.check_unhedged(scope)?;
+        }
         if !universal && (conditional || quantifies) {
             return ambiguous(
                 "a condition or a second quantifier may be inside \"some\" or \"no\", or outside it",

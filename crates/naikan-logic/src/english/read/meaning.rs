@@ -1,16 +1,18 @@
 //! Turns a derivation's lambda term into a formula. This settles what depends on context: how
 //! far a quantifier reaches, and what a pronoun refers to.
 
-use super::Declined;
 use super::referents::{Referent, Referents, Role, unreachable_by};
 use super::tidy::{conjunction, lift, without_idle_person};
-use crate::english::gloss::{Gloss, Glossary, Named, PERSON};
+use super::{Convention, Declined};
+use crate::english::gloss::{Gloss, Glossary, Named, PERSON, Verb};
+use crate::english::words::WORDS;
 use crate::lambda::{Binder, Connective, Node};
 use crate::variables::variable_name;
 use crate::{Formula, Lambda, Reading, Statement, Term};
 
 #[derive(Default)]
 pub(super) struct Context {
+    pub(super) convention: Convention,
     pub(super) glossary: Glossary,
     pub(super) referents: Referents,
     /// What each enclosing lambda stands for.
@@ -21,6 +23,8 @@ pub(super) struct Context {
     /// In an "if" clause or a universal's restriction.
     pub(super) in_condition: bool,
     pub(super) in_consequent: bool,
+    /// How many referents there were when the last consequent began.
+    consequent_start: usize,
     variables: usize,
     /// Bare plurals in a condition, which make sense only if a pronoun picks them up.
     pub(super) bare_plurals: Vec<String>,
@@ -39,9 +43,10 @@ fn is_plural(number: &Lambda) -> bool {
     matches!(number.node(), Node::Name(name) if name == "pl")
 }
 
-pub(super) fn interpret(term: &Lambda) -> Reading {
-    let mut context = Context::default();
+pub(super) fn interpret(term: &Lambda, convention: Convention) -> Reading {
+    let mut context = Context { convention, ..Context::default() };
     let formula = context.formula(term)?;
+    context.referents.check_descriptions()?;
     if !formula.free_variables().is_empty() {
         return Err(unreachable_by("a pronoun"));
     }
@@ -82,6 +87,7 @@ impl Context {
                 self.about(number, subject, clause)
             }
             (Node::Name(name), [inner]) if name == "one_of" => self.one_of(inner),
+            (Node::Name(name), [inner]) if name == "trailing" => self.trailing_condition(inner),
             (Node::Name(name), [inner]) if name == "habit" => {
                 let formula = self.formula(inner)?;
                 if self.glosses(&formula).any(|gloss| gloss.is_episodic() && !gloss.progressive) {
@@ -114,7 +120,7 @@ impl Context {
 
     /// A formula whose indefinites nothing after it can pick up.
     fn closed(&mut self, term: &Lambda) -> Result<Formula, Declined> {
-        let start = self.referents.0.len();
+        let start = self.referents.all.len();
         let formula = self.formula(term)?;
         self.referents.close(start);
         Ok(formula)
@@ -155,6 +161,7 @@ impl Context {
     /// In "Tom has a car and it is red", the car's quantifier reaches over both.
     fn conjunction(&mut self, parts: &[Lambda]) -> Result<Formula, Declined> {
         let parts = parts.iter().map(|part| self.formula(part)).collect::<Result<Vec<_>, _>>()?;
+        self.check_reach_of_adverbs(&parts)?;
         let mut formula = conjunction(parts.iter().flat_map(Formula::conjuncts).cloned());
         let lifted = lift(&mut formula, &Formula::Bool(true));
         Ok(lifted.into_iter().rfold(formula, |body, variable| Formula::exists(variable, body)))
@@ -168,6 +175,7 @@ impl Context {
                 other => found.push(other),
             }
         }
+        self.check_reach_of_adverbs(&found)?;
         Ok(found)
     }
 
@@ -200,15 +208,40 @@ impl Context {
         condition: &Lambda,
         consequent: &Lambda,
     ) -> Result<Formula, Declined> {
-        let (start, outer) = (self.referents.0.len(), (self.in_condition, self.in_consequent));
+        let (start, outer) = (self.referents.all.len(), (self.in_condition, self.in_consequent));
         self.in_condition = true;
         let condition = self.formula(condition)?;
         (self.in_condition, self.in_consequent) = (false, true);
+        self.consequent_start = self.referents.all.len();
         let consequent = self.formula(consequent)?;
         (self.in_condition, self.in_consequent) = outer;
         self.referents.close(start);
-        let formula = self.implication(condition, consequent);
-        self.donkey |= matches!(formula, Formula::All(..));
+        if self.glosses(&consequent).any(|gloss| gloss.verb == Verb::Modal("would".into())) {
+            let why = "a conditional with \"would\" is about what is not the case";
+            return Err(Declined::Outside(why.into()));
+        }
+        let formula = self.implication(condition, consequent.clone());
+        if matches!(formula, Formula::All(..)) {
+            self.check_unhedged(&consequent)?;
+            self.donkey = true;
+        }
+        Ok(formula)
+    }
+
+    /// The condition is interpreted first and was said last, so its pronouns could have meant the main
+    /// clause's object: "Farmers sell apples when they are ripe".
+    fn trailing_condition(&mut self, conditional: &Lambda) -> Result<Formula, Declined> {
+        let first_pronoun = self.referents.subject_pronouns.len();
+        let formula = self.formula(conditional)?;
+        let Formula::Implies(_, main_clause) = &formula else { return Ok(formula) };
+        // What a thing has or becomes is seldom what the condition is about.
+        let acts_on_its_object = |gloss: &Gloss| match &gloss.verb {
+            Verb::Present { base } => base != "have" && !WORDS.is("intensional", base),
+            _ => gloss.noun().is_none() && !matches!(gloss.verb, Verb::Be { .. }),
+        };
+        if self.glosses(main_clause).any(acts_on_its_object) {
+            self.referents.check_later_objects(first_pronoun, self.consequent_start)?;
+        }
         Ok(formula)
     }
 
@@ -233,11 +266,11 @@ impl Context {
     ) -> Result<Formula, Declined> {
         let variable = variable_name(self.variables);
         self.variables += 1;
-        let (start, term) = (self.referents.0.len(), Term::Var(variable.clone()));
+        let (start, term) = (self.referents.all.len(), Term::Var(variable.clone()));
         let outer = (self.in_condition, self.negated, self.under_negation);
         let role = if kind.ends_with("subject") { Role::Subject } else { Role::DirectObject };
         // The restriction's own "their" needs the referent before its noun is known.
-        self.referents.0.push(Referent {
+        self.referents.all.push(Referent {
             term: Some(term.clone()),
             role,
             plural,
@@ -254,7 +287,12 @@ impl Context {
         let scope = self.applied(scope, &term)?;
         self.negated = outer.1;
         if role == Role::DirectObject && self.glosses(&scope).all(|gloss| gloss.rest.len() > 1) {
-            self.referents.0[start].role = Role::Other;
+            self.referents.all[start].role = Role::Other;
+        }
+        if role == Role::Subject {
+            self.check_restriction(&restriction)?;
+            self.check_distributive(&restriction)?;
+            self.check_distributive(&scope)?;
         }
         if !self.is_universal(kind, &variable, &restriction, &scope)? {
             let mut body = conjunction([restriction, scope]);
@@ -276,7 +314,7 @@ impl Context {
         };
         let name = if let Formula::Atom(name, _) = first { name.as_str() } else { "" };
         let noun = self.glossary.predicates.get(name).and_then(Gloss::head_noun);
-        let referent = &mut self.referents.0[at];
+        let referent = &mut self.referents.all[at];
         referent.person = noun.map_or(Some(false), |noun| noun.person).or(referent.person);
         referent.noun = Some(noun.map_or("thing".into(), |noun| noun.singular.clone()));
         if referent.role == Role::Subject && (noun.is_none() || name == PERSON) {

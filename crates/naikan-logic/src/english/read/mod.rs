@@ -4,14 +4,18 @@
 mod category;
 mod chart;
 mod classes;
+mod constructions;
 mod force;
 mod grammar;
 mod meaning;
 mod phrase;
 mod referents;
+mod rivals;
+mod scope;
 mod tidy;
 mod tokens;
 
+pub(super) use tidy::person_postulates;
 pub use tokens::MAX_WORDS;
 
 use crate::{Error, Outcome, Prover, Reading};
@@ -34,11 +38,24 @@ impl From<Error> for Declined {
     }
 }
 
-pub(super) fn read(sentence: &str) -> Reading {
+/// How a sentence is taken, where that depends on what it is read for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Convention {
+    /// By itself.
+    #[default]
+    Sentence,
+    /// As part of a problem. "The crab" names one thing as an object too, and a pronoun takes an
+    /// earlier "someone" or "something" before any other subject.
+    Problem,
+}
+
+pub(super) fn read(sentence: &str, convention: Convention) -> Reading {
     let tokens = tokens::tokens(sentence)?;
-    let terms = chart::Chart::new(&tokens).meanings()?;
+    constructions::check(&tokens)?;
+    let chart = chart::Chart::new(&tokens);
+    let terms = chart.meanings()?;
     // One derivation that cannot be interpreted is enough to leave the meaning in doubt.
-    let mut readings = terms.iter().map(meaning::interpret);
+    let mut readings = terms.iter().map(|term| meaning::interpret(term, convention));
     let first = readings.next().ok_or(Declined::Outside("it has no derivation".into()))??;
     for other in readings {
         let other = other?;
@@ -47,5 +64,6 @@ pub(super) fn read(sentence: &str) -> Reading {
             return Err(Declined::Ambiguous(format!("it can mean {a} or {b}")));
         }
     }
+    rivals::check(&tokens, &chart, &first, convention)?;
     Ok(first)
 }

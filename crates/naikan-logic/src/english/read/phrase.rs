@@ -1,9 +1,10 @@
 //! Turns the grammar's strings into atoms, names and their glosses.
 
-use super::Declined;
 use super::meaning::{Context, malformed};
 use super::referents::{Referent, Role, nominative};
-use crate::english::gloss::{Gloss, Named, Noun, Piece, Side, Verb, constant_name};
+use super::scope::quantifies;
+use super::{Convention, Declined};
+use crate::english::gloss::{Gloss, Named, Noun, PERSON, Piece, Side, Verb, constant_name};
 use crate::english::words::WORDS;
 use crate::lambda::Node;
 use crate::{Formula, Lambda, Term};
@@ -92,22 +93,31 @@ impl Context {
             (Node::Name(kind), arguments) if arguments.len() == 1 => (kind, items(arguments[0])?),
             _ => return Err(malformed()),
         };
-        let text = text(&string)?;
         if kind == "pronoun" {
-            let term = self.referents.pronoun(&text, subject)?;
+            let text = text(&string)?;
+            let term = self.referents.pronoun(&text, subject, self.convention)?;
+            if role == Role::Subject {
+                self.referents.subject_pronouns.push(text.clone());
+            }
             self.learn(&term, &text);
             return Ok(term);
         }
-        let description = match &string[..] {
+        self.named(&string, role, plural)
+    }
+
+    /// What a name or a description stands for.
+    fn named(&mut self, string: &[Item], role: Role, plural: bool) -> Result<Term, Declined> {
+        let text = text(string)?;
+        let description = match string {
             [Item::Mark("definite", inner), ..] => inner,
             other => other,
         };
         let noun = noun(description)?;
-        if let Some(term) = self.picked_up(&string)? {
+        if let Some(term) = self.picked_up(string)? {
             return Ok(term);
         }
         // "the genre of the album" may depend on albums that were quantified before.
-        for item in &string {
+        for item in string {
             if let Item::Mark("definite", inner) = item
                 && self.anaphor(inner)?.is_some()
             {
@@ -120,7 +130,7 @@ impl Context {
         let first = name.split('_').next().filter(|_| noun.is_none() && !text.starts_with("the "));
         let gender =
             ["he", "she"].into_iter().find(|list| first.is_some_and(|first| WORDS.is(list, first)));
-        if words(&string)?.iter().any(|word| WORDS.is("quantifier", word)) {
+        if quantifies(&words(string)?) {
             return Err(Declined::Outside(format!(
                 "the description \"{text}\" holds a quantifier"
             )));
@@ -133,15 +143,16 @@ impl Context {
                 && r.noun.is_some()
                 && r.noun.as_ref() == noun.as_ref().map(|noun| &noun.singular)
         };
-        if string.len() == 1 && description.len() == 2 && self.referents.0.iter().any(same_noun) {
+        if string.len() == 1 && description.len() == 2 && self.referents.all.iter().any(same_noun) {
             return Err(Declined::Ambiguous(
                 "a description may or may not be short for an earlier one".into(),
             ));
         }
-        let known = self.referents.0.iter().find(|referent| referent.term.as_ref() == Some(&term));
+        let known =
+            self.referents.all.iter().find(|referent| referent.term.as_ref() == Some(&term));
         let person = known.map_or(noun.as_ref().and_then(|noun| noun.person), |known| known.person);
         let (person, noun) = (person.or(gender.map(|_| true)), noun.map(|noun| noun.singular));
-        self.referents.0.push(Referent {
+        self.referents.all.push(Referent {
             term: Some(term.clone()),
             role,
             plural,
@@ -206,9 +217,18 @@ impl Context {
             singular: false,
             quoted: false,
         };
-        for item in &items(string)? {
-            self.add(&mut draft, item, false)?;
+        let items = items(string)?;
+        for (at, item) in items.iter().enumerate() {
+            let is_last = at + 1 == items.len();
+            if is_last && self.names_an_object(&draft, item) {
+                let term = self.named(std::slice::from_ref(item), draft.role_of_next(), false)?;
+                draft.add_argument(term);
+            } else {
+                self.add(&mut draft, item, false)?;
+            }
         }
+        let has_copula = items.iter().any(|item| matches!(item, Item::Mark("be", _)));
+        self.glossary.predicates_person |= has_copula && draft.gloss.name() == PERSON;
         let mut gloss = draft.gloss;
         gloss.said_negated = self.negated;
         if self.under_negation && gloss.has_word_of("positive") {
@@ -226,6 +246,16 @@ impl Context {
         Ok(Formula::Atom(name, draft.arguments))
     }
 
+    /// In a problem, "chases the crab" must be about the crab of "The crab is fast". "Is the winner" says
+    /// what something is, and names nothing.
+    fn names_an_object(&self, draft: &Draft, item: &Item) -> bool {
+        let is_predicate =
+            matches!(draft.gloss.verb, Verb::Be { .. }) && draft.gloss.rest.is_empty();
+        self.convention == Convention::Problem
+            && matches!(item, Item::Mark("definite", _))
+            && !is_predicate
+    }
+
     fn add(&mut self, draft: &mut Draft, item: &Item, definite: bool) -> Result<(), Declined> {
         let (mark, inner) = match item {
             Item::Word(word) if draft.has_verb => {
@@ -237,21 +267,16 @@ impl Context {
                 return Ok(());
             }
             Item::Argument(term) => {
-                let role =
-                    if draft.gloss.rest.is_empty() { Role::DirectObject } else { Role::Other };
-                let term = self.term(term, role, false, Some(&draft.arguments[0]))?;
-                draft.arguments.push(term);
-                draft.gloss.rest.push(Piece::Slot);
+                let term =
+                    self.term(term, draft.role_of_next(), false, Some(&draft.arguments[0]))?;
+                draft.add_argument(term);
                 return Ok(());
             }
             Item::Mark(mark, inner) => (*mark, inner),
         };
         match mark {
             "definite" => match self.anaphor(inner)? {
-                Some(term) => {
-                    draft.arguments.push(term);
-                    draft.gloss.rest.push(Piece::Slot);
-                }
+                Some(term) => draft.add_argument(term),
                 None => inner.iter().try_for_each(|item| self.add(draft, item, true))?,
             },
             "singular" | "plural" => {
@@ -259,14 +284,17 @@ impl Context {
                 let (plural, person, noun) = (noun.said_plural, noun.person, Some(noun.singular));
                 let tied =
                     |piece: &Piece| *piece == Piece::Own || *piece == Piece::Word("as".into());
-                let subject =
-                    self.referents.0.iter().find(|r| r.term.as_ref() == Some(&draft.arguments[0]));
+                let subject = self
+                    .referents
+                    .all
+                    .iter()
+                    .find(|r| r.term.as_ref() == Some(&draft.arguments[0]));
                 draft.gloss.needs_plural |= plural
                     && subject.is_some_and(|r| r.plural)
                     && draft.gloss.rest.iter().any(tied);
-                self.referents.0.push(Referent {
+                self.referents.all.push(Referent {
                     term: None,
-                    role: Role::Other,
+                    role: draft.role_of_a_noun(),
                     plural,
                     person,
                     gender: None,
@@ -310,6 +338,23 @@ impl Context {
 }
 
 impl Draft {
+    fn role_of_next(&self) -> Role {
+        if self.gloss.rest.is_empty() { Role::DirectObject } else { Role::Other }
+    }
+
+    /// Its modifiers have been added already, so it is the direct object unless a preposition came first.
+    fn role_of_a_noun(&self) -> Role {
+        let is_copula = matches!(self.gloss.verb, Verb::Be { .. });
+        let follows_a_preposition = self.gloss.has_word_of("preposition")
+            || ["of", "for", "as", "than"].iter().any(|word| self.gloss.has_word(word));
+        if is_copula || follows_a_preposition { Role::Other } else { Role::DirectObject }
+    }
+
+    fn add_argument(&mut self, term: Term) {
+        self.arguments.push(term);
+        self.gloss.rest.push(Piece::Slot);
+    }
+
     fn add_verb(&mut self, mark: &str, word: &str) -> Result<(), Declined> {
         let past = ["was", "were", "had", "did"].contains(&word);
         self.singular |= ["is", "was"].contains(&word);

@@ -36,9 +36,11 @@ pub(super) fn lift(formula: &mut Formula, later: &Formula) -> Vec<String> {
     }
 }
 
-/// Drops `Person` where a noun for people already says it, so that "someone who is a student" and
-/// "a student" have one formula.
-pub(super) fn without_idle_person(mut formula: Formula, glossary: &Glossary) -> Result<Formula> {
+/// For each noun for people in the formula, that whatever it describes is a person.
+pub(in crate::english) fn person_postulates(
+    formula: &Formula,
+    glossary: &Glossary,
+) -> Vec<Formula> {
     let mut postulates = Vec::new();
     for (name, arity) in formula.predicates().into_iter().filter(|symbol| symbol.0 != PERSON) {
         if glossary.predicates[name].noun().is_some_and(|noun| noun.person == Some(true)) {
@@ -49,6 +51,13 @@ pub(super) fn without_idle_person(mut formula: Formula, glossary: &Glossary) -> 
             postulates.push(variables.into_iter().fold(body, |body, v| Formula::all(v, body)));
         }
     }
+    postulates
+}
+
+/// Drops `Person` where a noun for people already says it, so that "someone who is a student" and
+/// "a student" have one formula.
+pub(super) fn without_idle_person(mut formula: Formula, glossary: &Glossary) -> Result<Formula> {
+    let postulates = person_postulates(&formula, glossary);
     let mut guards = Vec::new();
     formula.visit(&mut |part| match part {
         Formula::Atom(name, terms) if name == PERSON && matches!(terms[..], [Term::Var(_)]) => {

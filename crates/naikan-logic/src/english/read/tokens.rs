@@ -1,5 +1,6 @@
 use super::Declined;
 use crate::english::words::WORDS;
+use crate::spelling::normalised;
 
 /// The longest sentence that is parsed. A chart's cost grows with the cube of the length.
 pub const MAX_WORDS: usize = 60;
@@ -16,6 +17,12 @@ impl Token {
     fn new(text: &str) -> Self {
         Self { text: text.into(), key: text.to_lowercase() }
     }
+
+    /// As they were written.
+    pub(super) fn joined(tokens: &[Token]) -> String {
+        let words = tokens.iter().map(|token| token.text.as_str()).filter(|text| !text.is_empty());
+        Vec::from_iter(words).join(" ").replace(" ,", ",")
+    }
 }
 
 pub(super) fn tokens(sentence: &str) -> Result<Vec<Token>, Declined> {
@@ -23,7 +30,7 @@ pub(super) fn tokens(sentence: &str) -> Result<Vec<Token>, Declined> {
     if sentence.len() > MAX_BYTES || sentence.split_whitespace().count() > MAX_WORDS {
         return outside(format!("it has more than {MAX_WORDS} words or {MAX_BYTES} bytes"));
     }
-    let mut text = sentence.trim().replace('’', "'").replace(['“', '”'], "\"");
+    let mut text = normalised(sentence.trim()).replace(['“', '”'], "\"");
     if text.ends_with(".\"") {
         text.replace_range(text.len() - 2.., "\"");
     } else if text.ends_with('.') && !text.rsplit(' ').next().is_some_and(is_initials) {

@@ -36,7 +36,8 @@ impl Literal {
 
     /// Its atom, and an equation's with the sides changed over.
     pub(super) fn spellings(&self) -> impl Iterator<Item = Term> {
-        let turned = self.sides().map(|[left, right]| Self::equation(true, right.clone(), left.clone()));
+        let turned =
+            self.sides().map(|[left, right]| Self::equation(true, right.clone(), left.clone()));
         [self.atom.clone()].into_iter().chain(turned.map(|literal| literal.atom))
     }
 

@@ -51,7 +51,9 @@ impl<T> Index<T> {
         let Node { children, values } = &self.nodes[node];
         let Some(term) = ahead.pop() else { return values.iter().find_map(test) };
         let others = ahead.len();
-        for &(key, child) in children.iter().filter(|(key, _)| key.is_none() || *key == term.symbol()) {
+        for &(key, child) in
+            children.iter().filter(|(key, _)| key.is_none() || *key == term.symbol())
+        {
             if key.is_some() {
                 ahead.extend(term.arguments().iter().rev());
             }

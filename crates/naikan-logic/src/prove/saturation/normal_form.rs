@@ -119,7 +119,10 @@ impl Converter<'_> {
     }
 
     fn applied_to_free(&self, symbol: Symbol, node: usize) -> Term {
-        Term::Apply(symbol, self.theory.nodes[node].free.iter().copied().map(Term::Variable).collect())
+        Term::Apply(
+            symbol,
+            self.theory.nodes[node].free.iter().copied().map(Term::Variable).collect(),
+        )
     }
 }
 

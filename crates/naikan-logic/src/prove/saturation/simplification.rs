@@ -18,7 +18,8 @@ pub(super) struct Units {
 impl Units {
     pub(super) fn add(&mut self, literal: &Literal) {
         for atom in literal.spellings() {
-            self.literals.insert(&atom, Literal { is_positive: literal.is_positive, atom: atom.clone() });
+            self.literals
+                .insert(&atom, Literal { is_positive: literal.is_positive, atom: atom.clone() });
         }
         if literal.is_positive {
             for [old, new] in literal.directions() {

@@ -45,9 +45,10 @@ impl Term {
     pub(super) fn map_variables(&self, change: &mut impl FnMut(usize) -> Term) -> Term {
         match self {
             Self::Variable(variable) => change(*variable),
-            Self::Apply(symbol, arguments) => {
-                Self::Apply(*symbol, arguments.iter().map(|one| one.map_variables(change)).collect())
-            }
+            Self::Apply(symbol, arguments) => Self::Apply(
+                *symbol,
+                arguments.iter().map(|one| one.map_variables(change)).collect(),
+            ),
         }
     }
 
@@ -81,7 +82,8 @@ impl Term {
         let is_greater = match (self.size().cmp(&other.size()), self, other) {
             (Ordering::Equal, Self::Apply(own, left), Self::Apply(others, right)) => {
                 let first_difference = left.iter().zip(right.iter()).find(|(a, b)| a != b);
-                own > others || (own == others && first_difference.is_some_and(|(a, b)| a.exceeds(b)))
+                own > others
+                    || (own == others && first_difference.is_some_and(|(a, b)| a.exceeds(b)))
             }
             (by_size, ..) => by_size == Ordering::Greater,
         };
