@@ -60,9 +60,30 @@ fn the_fragment_is_read() {
         Wumpuses are tumpuses. = ∀x (Wumpus(x) → Tumpus(x))
         Every rose or tulip is a flower. = ∀x (Rose(x) ∨ Tulip(x) → Flower(x))
         All blickets glorp wugs. = ∀x (Blicket(x) → GlorpsWugs(x))
+        Bo sings iff Ann dances. = Sings(bo) ↔ Dances(ann)
+        All calm, proud things are wise. = ∀x (Calm(x) ∧ Proud(x) → Wise(x))
+        Daxy, round people sing. = ∀x (Person(x) ∧ Daxy(x) ∧ Round(x) → Sings(x))
+        Owls hoot, dogs bark, and cats purr. = ∀x (Owl(x) → Hoots(x)) ∧ ∀x (Dog(x) → Barks(x)) ∧ ∀x (Cat(x) → Purrs(x))
+        Every potter makes many bowls. = ∀x (Potter(x) → MakesManyBowls(x))
+        All monks often pray. = ∀x (Monk(x) → OftenPrays(x))
+        Goats that need shelter thrive in barns. = ∀x (Goat(x) ∧ NeedsShelter(x) → ThrivesInBarns(x))
+        Guests cannot smoke or drink. = ∀x (Guest(x) → ¬(CanSmoke(x) ∨ CanDrink(x)))
+        Ann mixes oil and water. = MixesOilAndWater(ann)
+        Ann hikes without a map or a torch. = HikesWithoutAMapOrATorch(ann)
+        Some kites are lightweight. = ∃x (Kite(x) ∧ Lightweight(x))
         No wug is daxy. = ¬∃x (Wug(x) ∧ Daxy(x))";
     let wrong = table(cases).filter_map(|(sentence, expected)| match English.parse(sentence) {
         Ok(found) if found.formula().same_as(&formula(expected)) => None,
+        found => Some(format!("{sentence} {:?}", found.map(|found| found.formula().to_string()))),
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+/// Lines of `sentence = words of the reason`.
+#[track_caller]
+fn assert_declined(cases: &str) {
+    let wrong = table(cases).filter_map(|(sentence, words)| match English.parse(sentence) {
+        Err(why) if why.to_string().contains(words) => None,
         found => Some(format!("{sentence} {:?}", found.map(|found| found.formula().to_string()))),
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
@@ -85,7 +106,7 @@ fn a_declined_sentence_says_why() {
         Some student in every class is tall. = a condition or a second quantifier
         The mother of no student is sad. = holds a quantifier
         A red ball is in the box. = may mean every or some
-        Certain dogs bark. = the bare plural
+        Certain dogs bark. = no meaning for the quantifier
         Dogs are rare. = the bare plural
         If someone loves Mary, she is happy. = can refer to more than one thing
         John sings and Mary dances or Bob runs. = ambiguous: it can mean
@@ -100,13 +121,74 @@ fn a_declined_sentence_says_why() {
         Is Ann tall? = the character '?'
         Ann sings. Bo dances. = more than one sentence
         The of is a. = no subject and verb phrase";
-    let wrong = table(cases).filter_map(|(sentence, words)| match English.parse(sentence) {
-        Err(why) if why.to_string().contains(words) => None,
-        found => Some(format!("{sentence} {:?}", found.map(|found| found.formula().to_string()))),
-    });
-    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+    assert_declined(cases);
     assert_fails(English.parse(" "), "no words");
     assert_fails(English.parse(&"very ".repeat(61)), "more than 60 words");
+}
+
+#[test]
+fn a_word_that_carries_logic_is_not_swallowed() {
+    assert_declined(
+        "
+        All monks are brewers and vice versa. = no meaning for \"versa\"
+        If Bo sings, Ann dances, and the other way round. = no meaning for \"the other way\"
+        Bo sings as long as Ann dances. = no meaning for \"as long as\"
+        Bo sings provided Ann dances. = as a conjunction
+        Bo is glad even when Ann sings. = \"even\" before \"when\"
+        Bo only sings if Ann dances. = \"only\" before \"if\"
+        Bo wonders if Ann dances. = a question or a condition
+        Bo says that Ann sings and Eve dances. = inside what follows \"says\"
+        Cows eat nothing but feed. = no meaning for \"nothing but\"
+        If Bo sings, Ann does too. = no meaning for \"does too\"
+        If Bo sings, Ann does. = outside the fragment
+        If Bo won, he would sing. = \"would\"
+        Only Bo and Ann are poets. = outside the fragment
+        Even Bo sings. = holds a quantifier
+        Perhaps Bo sings. = no meaning for \"Perhaps\"
+        Luckily Bo sings. = outside the fragment
+        Bo never sings or dances. = may reach over
+        Guests must not smoke or drink. = may reach over
+        Bo is a former poet and actor. = may reach over",
+    );
+}
+
+#[test]
+fn a_vague_subject_is_not_read_as_all() {
+    assert_declined(
+        "
+        Most Swiss monks brew beer. = the quantifier in \"most Swiss monk\"
+        Hundreds of owls sleep. = the quantifier in
+        A majority of voters is tired. = the quantifier in
+        The majority of voters are tired. = holds a quantifier
+        Pupils in some schools wear hats. = the quantifier in
+        Every third house is red. = no meaning for \"Every third\"
+        Normally monks are calm. = outside the fragment
+        Monks are generally calm. = can say how many
+        Dogs tend to bark. = can say how many
+        Dogs can be dangerous. = can say how many
+        If someone is a monk, they are usually calm. = in how many cases
+        Magnets attract each other. = together
+        All pupils have the same teacher. = together
+        Mammals include whales. = or the kind
+        Whales are the largest mammals. = or the kind
+        All red and blue balls are toys. = one kind or two",
+    );
+}
+
+#[test]
+fn a_word_with_two_functions_is_declined_unless_the_sentence_settles_it() {
+    assert_declined(
+        "
+        Seals that hunt fish nest near rocks. = may or may not be a verb
+        Floods ruin crops and block roads. = what \"and\" joins
+        Goats climb rocks and glorp ferns. = ambiguous
+        Nuns do not eat meat or fish. = what \"or\" joins
+        A violin is played with a bow or a pick. = what \"or\" joins
+        Birds can fly and have feathers. = ambiguous
+        Bo sings if Ann dances and Eve plays. = ambiguous
+        Bo designs, builds and tests engines. = outside the fragment
+        Farmers sell apples when they are ripe. = more than one thing",
+    );
 }
 
 #[test]

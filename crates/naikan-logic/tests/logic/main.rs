@@ -5,6 +5,7 @@ mod english;
 mod fuzzed;
 mod notation;
 mod paraphrase;
+mod problems;
 mod prover;
 mod random;
 mod rewriting;

@@ -10,7 +10,7 @@ fn printing_and_parsing_round_trips() {
     let awkward = [
         ["A", "P", "R", "a", "b", "f"],
         ["True", "all", "x", "x", "y1", "z"],
-        ["", "Świątek’s", "a b", "mrs.smith.", "\"'\\", "&#x41;"],
+        ["", "Świątek's", "a b", "mrs.smith.", "\"'\\", "&#x41;"],
         ["#;", "a->b", "∀", "1990", "$true", "(,)"],
     ];
     for (seed, names) in (0..2000).zip(awkward.into_iter().cycle()) {

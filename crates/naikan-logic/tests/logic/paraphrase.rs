@@ -14,7 +14,7 @@ fn paraphrases_agree_in_number_article_and_pronoun() {
     let paraphraser = Paraphraser::default();
     for (sentence, expected) in [
         ("All unstable things are kinetic.", "donkey: If something is unstable, it is kinetic."),
-        ("All heirs are honest men.", "donkey: If something is an heir, it is an honest man."),
+        ("All heirs are honest men.", "donkey: If someone is an heir, they are an honest man."),
         (
             "All nurses wash their hands.",
             "no-exception: There are no nurses who do not wash their hands.",
@@ -44,7 +44,12 @@ fn paraphrases_agree_in_number_article_and_pronoun() {
 
 #[test]
 fn negation_is_not_put_where_it_would_change_the_sense() {
-    for sentence in ["All pilots must sleep.", "All cats sometimes bite."] {
+    for sentence in [
+        "All pilots must sleep.",
+        "All cats sometimes bite.",
+        "All cats have whiskers and sharp claws.",
+        "All monks know several songs.",
+    ] {
         let found = texts(&Paraphraser::default(), sentence);
         assert!(
             !found.is_empty() && found.iter().all(|text| !text.contains(" not ")),

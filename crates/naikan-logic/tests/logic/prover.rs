@@ -104,3 +104,25 @@ fn verdicts_equal_those_of_e() {
     }
     assert_eq!(seen.len(), 4);
 }
+
+/// Pelletier's numbers 53, 54, 63, 64, 66, 67 and 69, which grounding alone does not decide, are theorems.
+/// His 68 is none as it was printed, since it has a finite countermodel.
+#[test]
+fn problems_with_deep_terms_or_a_bounded_domain_are_decided() {
+    for line in include_str!("../fixtures/pelletier.jsonl").lines() {
+        let row: FolioRow = serde_json::from_str(line).unwrap();
+        let problem = row.problem().unwrap();
+        let found = Prover::default().verdict(&problem.premises, &problem.conclusion).unwrap();
+        assert_eq!(Some(found), row.label, "{line}");
+    }
+}
+
+#[test]
+fn a_bounded_domain_is_searched_up_to_its_last_size() {
+    let at_most_three = "∃x ∃y ∃z ∀w (w = x ∨ w = y ∨ w = z)";
+    let has_no_fixed_point = "∀x ¬(f(x) = x)";
+    let premises = [at_most_three, has_no_fixed_point];
+    // Only a cycle of three elements refutes the first.
+    assert_eq!(verdict(&premises, "∃x (f(f(x)) = x)"), Verdict::Uncertain);
+    assert_eq!(verdict(&premises, "∃x (f(f(x)) = x ∨ f(f(f(x))) = x)"), Verdict::True);
+}

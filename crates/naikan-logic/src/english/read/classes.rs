@@ -34,6 +34,7 @@ struct Classes<'a> {
     /// The keys of the tokens on either side, or nothing at an end of the sentence.
     previous: &'a str,
     next: &'a str,
+    follows_a_name: bool,
 }
 
 impl Token {
@@ -66,7 +67,9 @@ pub(super) fn classes(tokens: &[Token], at: usize) -> Vec<Class> {
     let lower = token.lower();
     let previous = tokens[..at].last().map_or("", |token| &token.key);
     let next = tokens.get(at + 1).map_or("", |token| &token.key);
-    let mut classes = Classes { found: Vec::new(), text: &token.text, previous, next };
+    let follows_a_name = at > 0 && tokens[at - 1].is_proper(at == 1);
+    let mut classes =
+        Classes { found: Vec::new(), text: &token.text, previous, next, follows_a_name };
     let key = token.key.as_str();
     let numeral = |c: char| c.is_ascii_digit() || ",.%$-–".contains(c);
     if key.contains(|c: char| c.is_ascii_digit()) && key.chars().all(numeral) {
@@ -169,7 +172,7 @@ impl<'a> Classes<'a> {
         match (known, &singular) {
             _ if WORDS.is("modal", key) || key == "will" => self.add("proper", 0),
             _ if is_closed(key) => {}
-            _ if WORDS.is("mass", key) => self.add("proper", 4),
+            _ if WORDS.is("mass", key) || WORDS.is("time", key) => self.add("proper", 4),
             (true, Some(_)) => self.add("proper", 5),
             (true, None) => self.add("proper", 2),
             (false, Some(_)) => self.add("proper", 1),
@@ -221,13 +224,17 @@ impl<'a> Classes<'a> {
         if form == "en" {
             self.participle(base, cost);
         }
+        // "Sold in Kobe" is more likely a passive than a past tense that lacks its object.
+        let lacks_its_object =
+            WORDS.is("preposition", self.next) && !WORDS.is("intransitive", base);
+        let cost = cost + if form == "past" && lacks_its_object { 4 } else { 0 };
         let forms = if form == "base" { vec!["base", "pl"] } else { vec![form] };
         for form in forms {
             self.add(&format!("verb.{form}"), cost);
             let alone = WORDS.is("intransitive", base) || WORDS.base(base, "base").is_none();
             // In "designs, builds and tests engines", the first verb has the last one's object.
             let may_share = self.next == "," || WORDS.is("coordinator", self.next);
-            if alone || !may_share {
+            if (alone || !may_share) && !WORDS.is("pro-verb", base) {
                 self.add(&format!("intransitive.{form}"), cost + if alone { 0 } else { 2 });
             }
             if !WORDS.is("intensional", base) {
@@ -252,6 +259,9 @@ impl<'a> Classes<'a> {
                 self.add(list, 0);
             }
         }
+        if WORDS.is("preposition", word) && !WORDS.is("opaque-preposition", word) {
+            self.add("extensional-preposition", 0);
+        }
         if WORDS.is("frequency", word) {
             self.add("before-verb", 0);
             self.add("adverb", 0);
@@ -271,10 +281,8 @@ impl<'a> Classes<'a> {
         let noun = if word.ends_with("'s") || word.ends_with("s'") {
             return self.add("modifier", 0);
         } else if is_listed_noun(word) && !light {
-            if verbs.is_empty() && !is_closed(word) && (plural || !word.ends_with('s')) {
-                self.verb(if plural { "sg" } else { "base" }, word, 9);
-            }
-            0
+            // "Bern run" is less likely a compound than a name and a verb.
+            if is_present && self.follows_a_name { 2 } else { 0 }
         } else if is_closed(word) {
             return;
         } else if word.ends_with("ing") && word.len() > 5 {

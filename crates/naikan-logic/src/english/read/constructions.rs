@@ -12,7 +12,9 @@ pub(super) fn check(tokens: &[Token]) -> Result<(), Declined> {
     let words = Vec::from_iter((0..tokens.len()).map(word));
     for at in 0..words.len() {
         if let Some(length) = outside_from(&words[at..]) {
-            let said = Token::joined(&tokens[at..at + length]);
+            // The end of "nothing" has no text of its own.
+            let start = if tokens[at].text.is_empty() { at - 1 } else { at };
+            let said = Token::joined(&tokens[start..at + length]);
             return Err(Declined::Outside(format!("the grammar has no meaning for \"{said}\"")));
         }
         if WORDS.is("subordinator", words[at]) {

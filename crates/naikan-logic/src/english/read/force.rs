@@ -13,6 +13,26 @@ fn is_passing(gloss: &Gloss) -> bool {
     matches!((&gloss.verb, gloss.rest.first()), (Verb::Be { .. }, Some(Piece::Word(first))) if word(first))
 }
 
+fn starts_like_a_kind(gloss: &Gloss) -> bool {
+    let words = gloss.words();
+    (1..=words.len().min(2)).any(|count| WORDS.is("of-kinds", &words[..count].join("_")))
+}
+
+/// Whether, said of a bare plural, it is about the kind: "are rare", "are the largest mammals", "are a
+/// source of noise".
+fn is_of_kinds(gloss: &Gloss) -> bool {
+    let is_one_thing = match (&gloss.verb, gloss.rest.first()) {
+        (Verb::Be { .. }, Some(Piece::Word(word))) => {
+            ["the", "among", "one"].contains(&word.as_str())
+        }
+        (Verb::Be { .. }, Some(Piece::Noun(noun))) => {
+            noun.said_counted && !noun.said_plural && !WORDS.is("kind", &noun.singular)
+        }
+        _ => false,
+    };
+    is_one_thing || starts_like_a_kind(gloss)
+}
+
 fn is_defining(gloss: &Gloss) -> bool {
     match &gloss.verb {
         Verb::Modal(modal) => modal != "will",
@@ -49,9 +69,7 @@ impl Context {
             || verbs.iter().all(|gloss| is_defining(gloss))
             || (has_clause && scope.functions().is_empty());
         let nouns = || self.glosses(restriction).filter(|gloss| gloss.noun().is_some());
-        let of_kinds = nouns()
-            .chain(verbs.iter().copied())
-            .any(|gloss| gloss.words().first().is_some_and(|word| WORDS.is("of-kinds", word)));
+        let of_kinds = nouns().any(starts_like_a_kind) || verbs.iter().copied().any(is_of_kinds);
         let quantifies = nouns().any(|gloss| gloss.has_word_of("quantifier"));
         let embedded = self.in_condition || self.under_negation;
         let universal = match kind {

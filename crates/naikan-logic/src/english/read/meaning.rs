@@ -161,7 +161,7 @@ impl Context {
     /// In "Tom has a car and it is red", the car's quantifier reaches over both.
     fn conjunction(&mut self, parts: &[Lambda]) -> Result<Formula, Declined> {
         let parts = parts.iter().map(|part| self.formula(part)).collect::<Result<Vec<_>, _>>()?;
-        self.check_reach_of_adverbs(&parts)?;
+        self.check_reach(&parts)?;
         let mut formula = conjunction(parts.iter().flat_map(Formula::conjuncts).cloned());
         let lifted = lift(&mut formula, &Formula::Bool(true));
         Ok(lifted.into_iter().rfold(formula, |body, variable| Formula::exists(variable, body)))
@@ -175,7 +175,7 @@ impl Context {
                 other => found.push(other),
             }
         }
-        self.check_reach_of_adverbs(&found)?;
+        self.check_reach(&found)?;
         Ok(found)
     }
 
@@ -222,7 +222,7 @@ impl Context {
         }
         let formula = self.implication(condition, consequent.clone());
         if matches!(formula, Formula::All(..)) {
-            self.check_unhedged(&consequent)?;
+            self.check_unhedged_consequent(&consequent)?;
             self.donkey = true;
         }
         Ok(formula)
@@ -291,8 +291,8 @@ impl Context {
         }
         if role == Role::Subject {
             self.check_restriction(&restriction)?;
-            self.check_distributive(&restriction)?;
-            self.check_distributive(&scope)?;
+            self.check_distributive(&restriction, plural)?;
+            self.check_distributive(&scope, plural)?;
         }
         if !self.is_universal(kind, &variable, &restriction, &scope)? {
             let mut body = conjunction([restriction, scope]);

@@ -58,7 +58,8 @@ impl Use {
         let function = match GRAMMAR.categories.shape(entry.category) {
             Shape::Slash { argument, .. } => match GRAMMAR.categories.name(argument) {
                 Some("S") => Function::JoinsClauses,
-                None => Function::JoinsVerbPhrases,
+                // "Made and sold in Kobe" is taken to share its complement.
+                None | Some("Participle") => Function::JoinsVerbPhrases,
                 Some("Verb") => Function::JoinsVerbs,
                 Some("Bare" | "Clause") => Function::JoinsWithin,
                 Some(_) => Function::Other,

@@ -94,3 +94,39 @@ fn subsumes(general: &Clause, other: &Clause) -> bool {
     let mut tries = SUBSUMPTION_TRIES;
     general.subsumes(other, &mut tries)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FolioRow, Formula};
+
+    fn finds_a_contradiction(premises: &[Formula], extra: &Formula) -> bool {
+        let theory = Theory::new(premises.iter().chain([extra]));
+        let mut saturation = Saturation::new(&theory);
+        let mut budget = Budget(20_000);
+        loop {
+            match saturation.round(&mut budget) {
+                Ok(Search::Open) => {}
+                found => return found.is_ok(),
+            }
+        }
+    }
+
+    /// The other searches decide these problems first, so this one is checked by itself.
+    #[test]
+    fn it_refutes_just_what_e_refutes() {
+        for line in include_str!("../../../tests/fixtures/eprover.jsonl").lines() {
+            let row: FolioRow = serde_json::from_str(line).unwrap();
+            let problem = row.problem().unwrap();
+            let follows = finds_a_contradiction(&problem.premises, &!problem.conclusion.clone());
+            let is_refuted = finds_a_contradiction(&problem.premises, &problem.conclusion);
+            let verdict = match (follows, is_refuted) {
+                (true, true) => "Contradictory",
+                (true, false) => "True",
+                (false, true) => "False",
+                (false, false) => "Uncertain",
+            };
+            assert_eq!(verdict, row.other["e"], "{line}");
+        }
+    }
+}
