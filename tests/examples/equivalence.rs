@@ -1,9 +1,14 @@
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
 use naikan_model::Adapter;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::{Desk, TINY, files};
 
-const SMALL: &str = "equivalence --model TINY --plain --items 6 --train-items 9 --shots 1";
+const SMALL: &str =
+    "equivalence --model TINY --plain --items 6 --train-items 9 --gate-items 6 --shots 1";
 
 #[test]
 fn arms_are_trained_stored_and_compared() {
@@ -142,4 +147,144 @@ fn an_adapter_is_trained_again_if_its_tokens_change_and_the_first_is_still_found
     std::fs::remove_file(desk.path("model/added_tokens.json")).unwrap();
     let (again, err) = digest_and_log("c");
     assert!(again == first && err.contains(" 0 computed"), "{err}");
+}
+
+fn finding<'a>(results: &'a Value, id: &str) -> &'a Value {
+    results["findings"].as_array().unwrap().iter().find(|finding| finding["id"] == id).unwrap()
+}
+
+#[test]
+fn an_arm_that_has_not_learnt_is_not_testable_and_a_contrast_is_the_difference_of_the_scores() {
+    let desk = Desk::new();
+    let line = format!("{SMALL} --difficulty 1 --arms fine-tuned,let --seeds 2");
+    let (_, err) = desk.run(&format!("{line} --steps 2 --out a"));
+    assert_eq!(err.matches("Gate: ").count(), 2, "{err}");
+    let stopped = desk.json("a/results.json");
+    let reason = finding(&stopped, "let-over-plain")["reason"].as_str().unwrap();
+    assert!(reason.contains("do the task in the arm `let`"), "{reason}");
+
+    desk.run(&format!("{line} --steps 2 --ignore-gate --out b"));
+    let results = desk.json("b/results.json");
+    let shift = |arm: &str| {
+        let mut scores = results["scores"].as_array().unwrap().iter();
+        let row = scores.find(|row| row["arm"] == arm && row["set"] == "let").unwrap();
+        row["consistency"]["shift"]["value"].as_f64().unwrap()
+    };
+    let found = finding(&results, "let-over-plain-shift")["estimate"].as_f64().unwrap();
+    assert!(found != 0.0 && (found - (shift("fine-tuned") - shift("let"))).abs() < 1e-12);
+    assert_eq!(finding(&results, "let-like-free")["verdict"], "not testable");
+
+    desk.run(&format!("{line} --epochs 1 --ignore-gate --out c"));
+    let by_epochs = desk.json("c/results.json");
+    assert!(finding(&by_epochs, "let-over-plain")["reason"].as_str().unwrap().contains("--steps"));
+}
+
+/// Seven training stories of three problems, and one to test on.
+fn write_folio(desk: &Desk) {
+    let story = |noun: &str| {
+        let premises = [format!("All {noun}s fly."), format!("Bo is a {noun}.")];
+        let problems =
+            [("Bo flies.", "True"), ("Bo does not fly.", "False"), ("Bo sings.", "Uncertain")];
+        let line = |(conclusion, label)| json!({"premises": premises, "conclusion": conclusion, "label": label});
+        problems.map(|problem| format!("{}\n", line(problem))).concat()
+    };
+    std::fs::create_dir(desk.path("folio")).unwrap();
+    desk.write(
+        "folio/train.jsonl",
+        ["bat", "bee", "jay", "moth", "wren", "crow", "gnat"].map(story).concat(),
+    );
+    desk.write("folio/validation.jsonl", story("duck"));
+}
+
+#[test]
+fn the_gate_asks_only_stories_that_the_asked_adapter_was_not_trained_on() {
+    let desk = Desk::new();
+    write_folio(&desk);
+    let line = "equivalence --model TINY --plain --data folio --arms fine-tuned --steps 2";
+    let (_, err) = desk.run(&format!("{line} --train-items 12 --out a"));
+    assert!(!err.contains("once more"), "{err}");
+    assert_eq!(desk.json("a/results.json")["gate"]["checks"][0]["n"], 9);
+
+    // No story is left over, and the tested adapter still gets them all.
+    let (_, err) = desk.run(&format!("{line} --out b"));
+    assert!(err.contains("once more without the gate's stories"), "{err}");
+    let results = desk.json("b/results.json");
+    assert_eq!([&results["fits"][0]["problems"], &results["gate"]["checks"][0]["n"]], [21, 3]);
+}
+
+/// A server that gives every request the reply, and the number of requests so far.
+fn serve(reply: &'static str) -> (String, Arc<AtomicUsize>) {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}/v1", server.server_addr());
+    let count = Arc::new(AtomicUsize::new(0));
+    let counter = count.clone();
+    std::thread::spawn(move || {
+        for request in server.incoming_requests() {
+            counter.fetch_add(1, SeqCst);
+            let choice = json!({"message": {"content": reply}, "finish_reason": "stop"});
+            let text = json!({"model": "m", "choices": [choice]}).to_string();
+            request.respond(tiny_http::Response::from_string(text)).unwrap();
+        }
+    });
+    (endpoint, count)
+}
+
+#[test]
+fn laptop_chooses_a_difficulty_trains_an_unchecked_arm_and_asks_a_second_model() {
+    let desk = Desk::new();
+    write_folio(&desk);
+    let (endpoint, _) = serve("Pigs fly.");
+    let line = format!(
+        "{SMALL} --preset laptop --data folio --few-shot-model TINY --helper m --helper-endpoint \
+         {endpoint} --steps 2 --seeds 1 --gate-items 30 --out a"
+    );
+    let (out, _) = desk.run(&line.replace(" --gate-items 6", ""));
+    assert!(out.contains("on generated problems, and not on FOLIO"), "{out}");
+    let results = desk.json("a/results.json");
+    // The untrained model is well short of perfect at once.
+    assert_eq!(results["difficulties"].as_array().unwrap().len(), 1);
+    assert!(desk.read("a/data/train-unchecked.jsonl").contains("Pigs fly."));
+    assert!(!desk.read("a/data/train-let.jsonl").contains("Pigs fly."));
+    assert!(
+        results["fits"].as_array().unwrap().iter().all(|fit| fit["losses"]
+            .as_array()
+            .unwrap()
+            .len()
+            == 2)
+    );
+    assert_eq!(results["few_shot_run"]["data"]["problems"], json!([21, 3]));
+    assert!(desk.read("a/few-shot/data/test-let.jsonl").contains("duck"));
+
+    desk.fails("equivalence --data folio --difficulty 2", "--difficulty is for generated problems");
+    desk.fails("equivalence --difficulty 9", "from 1 to 4 rules");
+}
+
+#[test]
+fn paper_has_the_unchecked_arm_and_says_who_writes_for_it() {
+    let desk = Desk::new();
+    write_folio(&desk);
+    let (out, err) = desk.run("equivalence --preset paper --data folio --dry-run");
+    assert!(out.contains("Llama-2-7b-chat") && out.contains("\"steps\": 600"), "{out}");
+    assert!(out.contains(r#""unchecked_writer": "two-shot""#) && err.contains("--pairs malls"));
+    desk.write("pairs.json", json!([{"NL": "So.", "FOL": "∀x (Owl(x) → Fly(x))"}]).to_string());
+    let (out, err) =
+        desk.run("equivalence --preset paper --data folio --pairs pairs.json --dry-run");
+    assert!(out.contains(r#""unchecked_writer": "fine-tuned""#) && !err.contains("--pairs"));
+}
+
+#[test]
+fn replies_that_were_paid_for_under_the_first_prompt_are_not_asked_again() {
+    let desk = Desk::new();
+    let (endpoint, count) = serve("True");
+    let line = format!("equivalence --endpoint {endpoint} --model m --items 6");
+    desk.write("first.jinja", include_str!("../../datasets/prompts/equivalence_v1.jinja"));
+    desk.run(&format!("{line} --template first.jinja --out a"));
+    let paid = count.load(SeqCst);
+    let (out, err) = desk.run(&format!("{line} --out b"));
+    assert!(err.contains("an earlier prompt") && out.contains("earlier ones"), "{out}{err}");
+    assert_eq!(count.load(SeqCst), paid);
+
+    let (out, err) = desk.run(&format!("{line} --store other --out c"));
+    assert!(!err.contains("an earlier prompt") && !out.contains("earlier ones"), "{out}{err}");
+    assert_eq!(count.load(SeqCst), 2 * paid);
 }

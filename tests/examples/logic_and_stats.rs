@@ -93,3 +93,25 @@ fn logic_proves_and_paraphrases() {
     assert!(lines[1]["formula"].is_null() && lines[1]["declined"].is_string());
     desk.fails("logic paraphrase s.txt --rules rule-9", "no rule \"rule-9\"");
 }
+
+#[test]
+fn logic_proves_from_english_and_names_what_it_declines() {
+    let desk = Desk::new();
+    let rows = [
+        json!({"premises": ["Kim is calm.", "Calm people are kind."], "conclusion": "Kim is kind."}),
+        json!({"premises": ["Kim is calm.", "Most calm people are kind."], "conclusion": "Kim is calm."}),
+        json!({"premises": ["Kim is calm."]}),
+        json!({"premises": ["Kim is calm."], "conclusion": "Kim is calm.", "premises-FOL": ["P(a)"]}),
+    ];
+    desk.write("p.jsonl", rows.map(|row| format!("{row}\n")).concat());
+    let lines = |flags: &str| -> Vec<Value> {
+        let (out, _) = desk.run(&format!("logic prove p.jsonl {flags}"));
+        out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let found = lines("");
+    let verdicts = Vec::from_iter(found.iter().map(|line| line["verdict"].clone()));
+    assert_eq!(verdicts, ["True", "Declined", "Malformed", "Malformed"]);
+    assert_eq!(found[0]["conclusion-FOL"], "Kind(kim)");
+    assert_eq!(found[1]["declined"], json!(["Most calm people are kind."]));
+    assert_eq!(lines("--english")[3]["verdict"], "True");
+}

@@ -3,7 +3,7 @@
 use naikan_kit::report::Cell;
 use naikan_kit::stats::Estimate;
 use naikan_kit::{Finding, Findings};
-use naikan_studies::{ambiguity, dual_task, hierarchy};
+use naikan_studies::{ambiguity, dual_task, equivalence, hierarchy};
 
 fn results_of(study: &str) -> String {
     format!("{}/docs/results/{study}.json", env!("CARGO_MANIFEST_DIR"))
@@ -45,4 +45,10 @@ fn the_dual_task_page_opens_with_the_verdicts_of_its_results() {
         let row = format!("| {} | {} | {} |", both[0].claim, cells(&both[0]), cells(&both[1]));
         assert!(opening.contains(&row), "{row}");
     }
+}
+
+#[test]
+fn the_equivalence_page_opens_with_the_verdicts_of_its_results() {
+    let results = equivalence::Results::load(results_of("equivalence")).unwrap();
+    assert_opens_with(include_str!("../../docs/equivalence.md"), &results.findings);
 }

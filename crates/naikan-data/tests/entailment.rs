@@ -112,6 +112,28 @@ fn generated_problems_and_their_expansions_say_what_their_labels_claim() {
 }
 
 #[test]
+fn chains_have_their_number_of_rules_and_a_conclusion_does_not_give_its_label_away() {
+    for rules in 1..=4 {
+        let problems = Problem::generate_chains(900, rules, 1).unwrap();
+        assert_eq!(problems[..31], Problem::generate_chains(31, rules, 1).unwrap());
+        assert!(problems.iter().all(|problem| problem.premises.len() == rules + 1));
+        for label in Label::ALL {
+            let is_denial = |one: &&Problem| one.label == label && one.conclusion.contains(" not ");
+            let denials = problems.iter().filter(is_denial).count();
+            assert!((120..=180).contains(&denials), "{denials} of 300 under {label}");
+        }
+        for problem in &problems[..30] {
+            let read = English.problem(&problem.premises, &problem.conclusion).unwrap();
+            let verdict = read.verdict(Prover::default()).unwrap();
+            assert_eq!(Label::of(verdict), Some(problem.label), "{problem:?}");
+        }
+    }
+    for (count, rules) in [(3, 0), (3, 5), (5000, 1)] {
+        assert!(Problem::generate_chains(count, rules, 0).is_err());
+    }
+}
+
+#[test]
 fn every_combination_comes_once_and_survives_a_file() {
     let (problem, paraphrases) = with_premises(3, 2);
     let all: Vec<_> = paraphrases.expansions(&problem).iter().collect();

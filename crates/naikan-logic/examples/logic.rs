@@ -44,7 +44,7 @@ fn prove(file: &Path, english: bool, prover: Prover) -> Result<(), Box<dyn Error
             true => judge_english(&row, prover),
             false => judge_formulas(&row, prover),
         };
-        let judged = judged.unwrap_or_else(|error| Judged::malformed(&error));
+        let judged = judged.unwrap_or_else(Judged::failed);
         if let Some(error) = &judged.error {
             warn(format_args!("{}, {place}: {error}", file.display()));
         }
@@ -75,8 +75,15 @@ struct Judged {
 }
 
 impl Judged {
-    fn malformed(error: &naikan_logic::Error) -> Self {
-        Self { verdict: "Malformed".into(), error: Some(error.to_string()), ..Self::default() }
+    fn failed(error: naikan_logic::Error) -> Self {
+        let failed = Self { error: Some(error.to_string()), ..Self::default() };
+        match error {
+            naikan_logic::Error::Unread(unread) => {
+                let declined = unread.0.into_iter().map(|one| one.sentence).collect();
+                Self { verdict: "Declined".into(), declined, ..failed }
+            }
+            _ => Self { verdict: "Malformed".into(), ..failed },
+        }
     }
 }
 
@@ -88,19 +95,13 @@ fn judge_formulas(row: &FolioRow, prover: Prover) -> naikan_logic::Result<Judged
 
 fn judge_english(row: &FolioRow, prover: Prover) -> naikan_logic::Result<Judged> {
     row.check_english()?;
-    Ok(match English.problem(&row.premises, &row.conclusion) {
-        Ok(Problem { premises, conclusion, .. }) => Judged {
-            verdict: prover.verdict(&premises, &conclusion)?.to_string(),
-            premises: premises.iter().map(ToString::to_string).collect(),
-            conclusion: Some(conclusion.to_string()),
-            ..Judged::default()
-        },
-        Err(unread) => Judged {
-            verdict: "Declined".into(),
-            error: Some(unread.to_string()),
-            declined: unread.0.into_iter().map(|one| one.sentence).collect(),
-            ..Judged::default()
-        },
+    let problem = English.problem(&row.premises, &row.conclusion)?;
+    let Problem { premises, conclusion, .. } = problem.formulas();
+    Ok(Judged {
+        verdict: problem.verdict(prover)?.to_string(),
+        premises: premises.iter().map(ToString::to_string).collect(),
+        conclusion: Some(conclusion.to_string()),
+        ..Judged::default()
     })
 }
 

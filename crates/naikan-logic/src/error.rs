@@ -29,4 +29,7 @@ pub enum Error {
         None => "proved equivalent within the prover's limits".into(),
     })]
     Unsound { rule: String, from: String, to: String, countermodel: Option<Box<Interpretation>> },
+    /// A problem in English has sentences that were declined.
+    #[error(transparent)]
+    Unread(crate::Unread),
 }

@@ -15,7 +15,7 @@ mod statement;
 mod variables;
 
 pub use align::{Agreement, agreement};
-pub use english::{Declined, DeclinedSentence, English, MAX_WORDS, Unread};
+pub use english::{Declined, DeclinedSentence, English, MAX_WORDS, ReadProblem, Unread};
 pub use error::{Error, Result};
 pub use folio::FolioRow;
 pub use formula::{Formula, MAX_DEPTH, Term};

@@ -25,14 +25,17 @@ fn formula(sentence: &str) -> Formula {
 }
 
 fn solve(question: &str) -> Verdict {
-    let (facts, claim) = question.strip_prefix("Facts: ").unwrap().split_once("\nClaim: ").unwrap();
-    let facts: Vec<_> = facts.split_inclusive('.').map(|fact| formula(fact.trim())).collect();
+    let (facts, claim) =
+        question.strip_prefix("Facts:\n").unwrap().split_once("\nClaim: ").unwrap();
+    let facts: Vec<_> = facts.lines().map(formula).collect();
     Prover::default().verdict(&facts, &formula(claim)).unwrap()
 }
 
 fn run(change: impl FnOnce(&mut Flags), reply: impl Fn(&str, &str) -> String) -> Results {
     let mut flags = Flags::default();
     (flags.arms, flags.items) = (Some(vec![Arm::FewShot]), Some(90));
+    // The mixed stories have every kind of premise.
+    flags.difficulty = Some(Vec::new());
     change(&mut flags);
     Study::new(&flags).unwrap().run_with(&Simulated(reply)).unwrap()
 }

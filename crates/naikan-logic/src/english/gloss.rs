@@ -211,6 +211,12 @@ pub(super) fn constant_name(text: &str) -> String {
     name_parts(text.strip_prefix("the ").unwrap_or(&text)).collect::<Vec<_>>().join("_")
 }
 
+/// A hyphen parts two words, and belongs to a number such as "-5" or "3-5".
 fn name_parts(text: &str) -> impl Iterator<Item = &str> {
-    text.split([' ', '-', ',', '"', '(', ')']).filter(|part| !part.is_empty())
+    let words = text.split([' ', ',', '"', '(', ')']);
+    let parts = words.flat_map(|word| {
+        let has_letters = word.contains(char::is_alphabetic);
+        word.split(move |c| c == '-' && has_letters)
+    });
+    parts.filter(|part| !part.is_empty())
 }

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 pub(crate) use gloss::Glossary;
 pub(crate) use gloss::PERSON;
 pub(crate) use guess::{glossed, split};
-pub use problem::{DeclinedSentence, Unread};
+pub use problem::{DeclinedSentence, ReadProblem, Unread};
 use read::Convention;
 pub use read::{Declined, MAX_WORDS};
 

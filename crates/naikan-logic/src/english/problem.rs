@@ -1,13 +1,15 @@
 //! The sentences of one problem, read together.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::English;
 use super::gloss::PERSON;
 use super::read::{Convention, Declined, person_postulates, read};
-use crate::{Formula, Problem, Statement, Term};
+use super::words::WORDS;
+use crate::{Error, Formula, Problem, Prover, Result, Statement, Term, Verdict};
 
-/// A sentence of a problem that was given no formula.
+/// A sentence that keeps its problem from a verdict.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeclinedSentence {
@@ -19,7 +21,7 @@ pub struct DeclinedSentence {
     pub why: Declined,
 }
 
-/// The sentences for whose sake a problem was not read. Any verdict could depend on them.
+/// The sentences of a problem that were not read, or not closely enough for a verdict.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; "))]
 pub struct Unread(pub Vec<DeclinedSentence>);
@@ -34,47 +36,102 @@ impl fmt::Display for DeclinedSentence {
     }
 }
 
+/// A problem that was read from English.
+#[derive(Debug, Clone)]
+pub struct ReadProblem {
+    formulas: Problem,
+    /// The sentences with a predicate that holds all the words of another.
+    coarse: Vec<DeclinedSentence>,
+}
+
 impl English {
-    /// The formulas of a problem, or every sentence of it that is declined.
+    /// Reads a problem. [`Error::Unread`] has every sentence of it that is declined.
     ///
     /// As in rule-based data sets such as ProofWriter, "someone" and "people" range over everything, and
     /// "the crab" names one thing wherever it stands. Only in a problem which says of something that it is
-    /// a person, or is none, are people a part of the domain. What the convention assumes comes after the
-    /// premises, as further premises.
+    /// a person, or is none, are people a part of the domain.
     ///
     /// ```
     /// use naikan_logic::{English, Prover, Verdict};
     ///
     /// let premises = ["The otter is cold.", "The otter is round.", "Cold, round people are wise."];
     /// let problem = English.problem(&premises, "The otter is not wise.")?;
-    /// assert_eq!(Prover::default().verdict(&problem.premises, &problem.conclusion)?, Verdict::False);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// assert_eq!(problem.verdict(Prover::default())?, Verdict::False);
+    /// # Ok::<(), naikan_logic::Error>(())
     /// ```
-    pub fn problem(
-        self,
-        premises: &[impl AsRef<str>],
-        conclusion: &str,
-    ) -> Result<Problem, Unread> {
-        let numbered =
-            premises.iter().zip(1..).map(|(premise, number)| (Some(number), premise.as_ref()));
+    pub fn problem(self, premises: &[impl AsRef<str>], conclusion: &str) -> Result<ReadProblem> {
+        let mut sentences = Vec::from_iter(premises.iter().map(AsRef::as_ref));
+        sentences.push(conclusion);
+        let decline = |at: usize, why| DeclinedSentence {
+            premise: if at < premises.len() { Some(at + 1) } else { None },
+            sentence: sentences[at].into(),
+            why,
+        };
+
         let mut statements = Vec::new();
         let mut declined = Vec::new();
-        for (premise, sentence) in numbered.chain([(None, conclusion)]) {
+        for (at, sentence) in sentences.iter().enumerate() {
             match read(sentence, Convention::Problem) {
                 Ok(statement) => statements.push(statement),
-                Err(why) => {
-                    declined.push(DeclinedSentence { premise, sentence: sentence.into(), why })
-                }
+                Err(why) => declined.push(decline(at, why)),
             }
         }
         if !declined.is_empty() {
-            return Err(Unread(declined));
+            return Err(Error::Unread(Unread(declined)));
+        }
+
+        let words = words_of_predicates(&statements);
+        let mut coarse = Vec::new();
+        for (at, statement) in statements.iter().enumerate() {
+            coarse.extend(hidden_relation(statement, &words).map(|why| decline(at, why)));
         }
         let mut formulas = Vec::from_iter(statements.iter().map(|one| one.formula().clone()));
         let conclusion = formulas.remove(premises.len());
         formulas.extend(who_is_a_person(&statements));
-        Ok(Problem { premises: formulas, conclusion })
+        Ok(ReadProblem { formulas: Problem { premises: formulas, conclusion }, coarse })
     }
+}
+
+impl ReadProblem {
+    /// What is assumed about people comes after the premises, as further premises.
+    pub fn formulas(&self) -> &Problem {
+        &self.formulas
+    }
+
+    /// "A big dog" is one predicate and "a dog" another, and the prover does not know how the two are
+    /// related. That cannot undo a proof, but it can hide one. So where one predicate holds all the words
+    /// of another, `Uncertain` is not given, and [`Error::Unread`] names the sentence.
+    pub fn verdict(&self, prover: Prover) -> Result<Verdict> {
+        let verdict = prover.verdict(&self.formulas.premises, &self.formulas.conclusion)?;
+        if verdict == Verdict::Uncertain && !self.coarse.is_empty() {
+            return Err(Error::Unread(Unread(self.coarse.clone())));
+        }
+        Ok(verdict)
+    }
+}
+
+/// By each predicate's name its words, without the ending of a plural or of the third person.
+type WordsOf<'a> = BTreeMap<&'a str, BTreeSet<String>>;
+
+fn words_of_predicates(statements: &[Statement]) -> WordsOf<'_> {
+    let stem = |word: String| WORDS.singular(&word).unwrap_or(word).to_lowercase();
+    let mut all = WordsOf::new();
+    for (name, gloss) in statements.iter().flat_map(|one| &one.glossary().predicates) {
+        let words = gloss.words().into_iter().filter(|word| !word.is_empty());
+        all.insert(name, words.map(stem).collect());
+    }
+    all
+}
+
+fn hidden_relation(statement: &Statement, words: &WordsOf<'_>) -> Option<Declined> {
+    statement.glossary().predicates.keys().find_map(|whole| {
+        let is_part =
+            |part: &&&str| *part != whole && words[**part].is_subset(&words[whole.as_str()]);
+        let part = words.keys().find(is_part)?;
+        Some(Declined::Outside(format!(
+            "no proof was found, and the grammar does not say how {whole} is related to {part}"
+        )))
+    })
 }
 
 fn who_is_a_person(statements: &[Statement]) -> Vec<Formula> {

@@ -71,6 +71,8 @@ fn the_fragment_is_read() {
         Ann mixes oil and water. = MixesOilAndWater(ann)
         Ann hikes without a map or a torch. = HikesWithoutAMapOrATorch(ann)
         Some kites are lightweight. = ∃x (Kite(x) ∧ Lightweight(x))
+        Neither Ann, Bo nor Eve is tall. = ¬(Tall(ann) ∨ Tall(bo) ∨ Tall(eve))
+        All tenants shall pay rent. = ∀x (Tenant(x) → ShallPayRent(x))
         No wug is daxy. = ¬∃x (Wug(x) ∧ Daxy(x))";
     let wrong = table(cases).filter_map(|(sentence, expected)| match English.parse(sentence) {
         Ok(found) if found.formula().same_as(&formula(expected)) => None,
@@ -144,6 +146,9 @@ fn a_word_that_carries_logic_is_not_swallowed() {
         If Bo won, he would sing. = \"would\"
         Only Bo and Ann are poets. = outside the fragment
         Even Bo sings. = holds a quantifier
+        All whales are NOT fish. = only in lower case
+        No guest must smoke. = forbids
+        Nuns do not eat meat and eggs. = one of the objects or each
         Perhaps Bo sings. = no meaning for \"Perhaps\"
         Luckily Bo sings. = outside the fragment
         Bo never sings or dances. = may reach over
@@ -169,6 +174,12 @@ fn a_vague_subject_is_not_read_as_all() {
         If someone is a monk, they are usually calm. = in how many cases
         Magnets attract each other. = together
         All pupils have the same teacher. = together
+        Someone who steals is a thief. = may mean any
+        A friend of Bo is a doctor. = may mean every or some
+        A helmet must be worn. = may mean every or some
+        Cats and dogs are enemies. = together
+        Tigers live in India and Nepal. = together
+        Bakers sell two million loaves. = together
         Mammals include whales. = or the kind
         Whales are the largest mammals. = or the kind
         All red and blue balls are toys. = one kind or two",

@@ -1,10 +1,11 @@
-use naikan_logic::{English, Notation, Prover, Verdict};
+use naikan_logic::{English, Error, Notation, Prover, Verdict};
+
+use crate::assert_fails;
 
 /// The premises are one text, and each ends in a full stop.
 fn verdict(premises: &str, conclusion: &str) -> Verdict {
     let premises = Vec::from_iter(premises.split_inclusive('.'));
-    let problem = English.problem(&premises, conclusion).unwrap();
-    Prover::default().verdict(&problem.premises, &problem.conclusion).unwrap()
+    English.problem(&premises, conclusion).unwrap().verdict(Prover::default()).unwrap()
 }
 
 #[test]
@@ -37,7 +38,7 @@ fn people_are_part_of_the_domain_where_a_sentence_says_who_is_one() {
 #[test]
 fn every_declined_sentence_is_named() {
     let premises = ["Bo is an owl.", "Most owls hoot.", "All owls fly."];
-    let unread = English.problem(&premises, "Does Bo fly?").unwrap_err();
+    let Err(Error::Unread(unread)) = English.problem(&premises, "Does Bo fly?") else { panic!() };
     assert_eq!(Vec::from_iter(unread.0.iter().map(|one| one.premise)), [Some(2), None]);
     assert!(
         unread.to_string().starts_with("premise 2, \"Most owls hoot.\", is outside"),
@@ -64,4 +65,26 @@ fn names_that_differ_in_normalisation_or_apostrophe_are_one() {
         assert_eq!(verdict(&premise, &conclusion), Verdict::True);
     }
     assert_eq!(verdict("Jos\u{e9} sings.", "Jose sings."), Verdict::Uncertain);
+}
+
+#[test]
+fn uncertain_is_not_given_where_a_predicate_could_hide_the_proof() {
+    for (premise, conclusion) in [
+        ("Bo never smokes.", "Bo smokes."),
+        ("Kaa has no legs.", "Kaa has legs."),
+        ("Rex is a big dog.", "Rex is a dog."),
+    ] {
+        let verdict = English.problem(&[premise], conclusion).unwrap().verdict(Prover::default());
+        assert_fails(verdict, "does not say how");
+    }
+    assert_eq!(verdict("Rex is a big dog. All big dogs are dogs.", "Rex is a dog."), Verdict::True);
+}
+
+#[test]
+fn a_number_keeps_its_sign() {
+    assert_eq!(
+        verdict("The lake is at -5 degrees.", "The lake is at 5 degrees."),
+        Verdict::Uncertain
+    );
+    assert_eq!(verdict("Bo has 3-5 cats.", "Bo has 35 cats."), Verdict::Uncertain);
 }

@@ -78,6 +78,28 @@ fn logits_and_losses_equal_those_of_peft() {
     }
 }
 
+/// A pass of one example shares nothing.
+#[test]
+fn a_beginning_that_prompts_share_changes_no_loss() {
+    let example = |index: u32| {
+        // The first prompt is the whole beginning, and in longrope only it is short.
+        let prompt = [&[9, 8, 7][..], &ids(index)[..index as usize]].concat();
+        Example::new(&Prompt::from_ids(prompt).unwrap(), &[20 + index]).unwrap()
+    };
+    let examples = Vec::from_iter((0..6).map(example));
+    for (family, recompute) in FAMILIES.into_iter().zip([false, true].into_iter().cycle()) {
+        let mut model = load_in(family, false);
+        let start = model.new_adapter(&Lora::new(4, 8.0), 1).unwrap();
+        let [together, alone] = [(3, 1), (1, 3)].map(|(size, passes)| {
+            let training =
+                Training::new(8, 5e-3).with_batch(size, passes).with_recomputation(recompute);
+            training.run(&mut model, &start, &examples).unwrap().losses
+        });
+        let is_close = together.iter().zip(&alone).all(|(a, b)| (a - b).abs() < 1e-4 * b);
+        assert!(is_close, "{family}: {together:?} {alone:?}");
+    }
+}
+
 #[test]
 fn nf4_takes_under_three_tenths_of_bf16() {
     let bytes = [load_in("llama", true), load_as("llama", Dtype::Bf16)]

@@ -126,7 +126,9 @@ fn read_paraphrases(path: &Path, premises: &[&str]) -> Result<Paraphrases> {
     let all = Paraphrases::read(path)?;
     for (sentence, _) in all.iter() {
         if premises.binary_search(&sentence).is_err() {
-            let problem = format!("\"{sentence}\" is not a premise of any problem");
+            let problem = format!(
+                "\"{sentence}\" is not a premise of any problem; give the --data or the --difficulty that it was made with"
+            );
             return Err(naikan_io::Error::content(path, problem).into());
         }
     }

@@ -9,7 +9,7 @@ use super::flags::{Arm, Flags};
 pub(super) const PAPER_MODEL: &str = "meta-llama/Llama-2-7b-hf";
 /// The paper's helpers were GPT-3.5 and GPT-4, which are paid for. Its own model follows no instruction.
 const PAPER_HELPER: &str = "meta-llama/Llama-2-7b-chat-hf";
-const LARGER_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
+pub(super) const LARGER_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
 const ALL: usize = 1_000_000;
 
 pub(super) struct Sizes {
@@ -132,7 +132,7 @@ impl Flags {
             None if self.chosen_data().is_some() || self.is_hosted() => Vec::new(),
             None if self.study.preset == Preset::Laptop => vec![1, 2, 3, 4],
             // Such a command trained on mixed stories in every release, and finds its adapters by them.
-            None if self.template.is_some() => Vec::new(),
+            None if self.template.is_some() || self.train_items.is_some() => Vec::new(),
             None => vec![1],
         }
     }

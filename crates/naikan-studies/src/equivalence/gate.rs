@@ -4,12 +4,14 @@
 
 use naikan_data::entailment::{Label, Problem};
 use naikan_io::note;
-use naikan_kit::{Check, FineTuned, Gate, Lab, Result};
+use naikan_kit::{Check, DEFAULT_MODEL, FineTuned, Gate, Lab, Result};
 use naikan_stats::{Estimate, Jackknife, rate};
 
 use super::context::Context;
+use super::defaults::LARGER_MODEL;
 use super::flags::Arm;
 use super::results::Fit;
+use super::settings::Settings;
 use super::stories::of_other_stories;
 use crate::lists::sorted;
 
@@ -76,14 +78,26 @@ pub(super) fn ask(
 }
 
 /// Two checks for each arm that was asked.
-pub(super) fn check(lab: &Lab, runs: &[HeldOutAnswers]) -> Gate {
+pub(super) fn check(lab: &Lab, settings: &Settings, runs: &[HeldOutAnswers]) -> Gate {
     let mut checks = Vec::new();
     for arm in sorted(runs.iter().map(|run| run.arm)) {
         let own = Vec::from_iter(runs.iter().filter(|run| run.arm == arm));
-        checks.push(check_variety(arm, &own));
-        checks.push(check_accuracy(arm, &own));
+        for check in [check_variety(arm, &own), check_accuracy(arm, &own)] {
+            checks.push(check.with_capable_model(capable_model(arm, settings)));
+        }
     }
     lab.gate(checks)
+}
+
+/// One that is known to pass, unless it is the one that failed.
+fn capable_model(arm: Arm, settings: &Settings) -> &'static str {
+    let is_quick_as_it_stands = settings.model == DEFAULT_MODEL && settings.difficulty == [1];
+    match arm {
+        Arm::FewShot if settings.model != LARGER_MODEL => LARGER_MODEL,
+        Arm::FewShot => "",
+        _ if is_quick_as_it_stands => "",
+        _ => "SmolLM2-135M-Instruct on the generated problems of a run with no flags",
+    }
 }
 
 /// One run that has collapsed is enough to raise the arm's consistency, so the worst run counts.
@@ -135,9 +149,8 @@ fn commonest(labels: impl Iterator<Item = Option<Label>> + Clone) -> Option<Labe
 
 #[cfg(test)]
 mod tests {
-    use naikan_kit::StudyFlags;
-
     use super::*;
+    use crate::equivalence::Flags;
 
     /// 60 stories of three problems. `labels` has the right answers to a story.
     fn run(labels: [Label; 3], answer: impl Fn(usize, Label) -> Label) -> HeldOutAnswers {
@@ -151,7 +164,8 @@ mod tests {
     }
 
     fn passed(runs: &[HeldOutAnswers]) -> Vec<bool> {
-        let gate = check(&Lab::new(&StudyFlags::default()), runs);
+        let flags = Flags::default();
+        let gate = check(&Lab::new(&flags.study), &Settings::new(&flags).unwrap(), runs);
         gate.checks.iter().map(|check| check.passed).collect()
     }
 

@@ -25,6 +25,8 @@ mod results;
 mod rewording;
 mod sets;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod source;
 mod stages;
 mod steps;

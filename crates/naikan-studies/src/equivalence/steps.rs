@@ -45,7 +45,7 @@ fn run_on(context: &Context<'_>) -> Result<Results> {
         fits.extend(run.fit);
         trials.extend(run.trials);
     }
-    let gate = gate::check(lab, &held_out);
+    let gate = gate::check(lab, settings, &held_out);
     Ok(Results {
         kind: FORMAT.kind.into(),
         version: FORMAT.version,

@@ -17,6 +17,7 @@ pub(super) fn check(tokens: &[Token]) -> Result<(), Declined> {
             let said = Token::joined(&tokens[start..at + length]);
             return Err(Declined::Outside(format!("the grammar has no meaning for \"{said}\"")));
         }
+        check_unmarked(&tokens[at])?;
         if WORDS.is("subordinator", words[at]) {
             check_condition(&words[..at], words[at])?;
         }
@@ -40,6 +41,26 @@ fn outside_from(words: &[&str]) -> Option<usize> {
         phrase.clone().eq(words.iter().copied().take(phrase.clone().count()))
     };
     phrases.find(is_at_start).map(Iterator::count)
+}
+
+/// "NOT" would pass for a name, and "(not)" for a modifier.
+fn check_unmarked(token: &Token) -> Result<(), Declined> {
+    let word = token.key.trim_matches(['(', ')']);
+    let is_marked = word != token.key || (word.len() > 1 && token.text == word.to_uppercase());
+    let lists = [
+        "quantifier",
+        "determiner",
+        "coordinator",
+        "subordinator",
+        "reaching",
+        "frequency",
+        "modal",
+    ];
+    if is_marked && lists.iter().any(|list| WORDS.is(list, word)) {
+        let why = format!("\"{}\" is read only in lower case and without brackets", token.text);
+        return Err(Declined::Outside(why));
+    }
+    Ok(())
 }
 
 /// `before` has the words that lead up to an "if", a "when" or their like.

@@ -7,10 +7,14 @@ use crate::english::gloss::{Gloss, PERSON, Piece, Verb};
 use crate::english::words::WORDS;
 use crate::{Formula, Term};
 
-/// "is in the garden", "is missing"
+/// "is in the garden", "is missing", "must be worn"
 fn is_passing(gloss: &Gloss) -> bool {
     let word = |word: &str| WORDS.is("preposition", word) || WORDS.is("passing", word);
-    matches!((&gloss.verb, gloss.rest.first()), (Verb::Be { .. }, Some(Piece::Word(first))) if word(first))
+    match (&gloss.verb, gloss.rest.first()) {
+        (Verb::Be { .. }, Some(Piece::Word(first))) => word(first),
+        (Verb::Modal(modal), Some(Piece::Word(first))) => WORDS.is("duty", modal) && first == "be",
+        _ => false,
+    }
 }
 
 fn starts_like_a_kind(gloss: &Gloss) -> bool {
@@ -19,11 +23,15 @@ fn starts_like_a_kind(gloss: &Gloss) -> bool {
 }
 
 /// Whether, said of a bare plural, it is about the kind: "are rare", "are the largest mammals", "are a
-/// source of noise".
-fn is_of_kinds(gloss: &Gloss) -> bool {
+/// source of noise". `is_bare` says that no clause or condition narrows the subject.
+fn is_of_kinds(gloss: &Gloss, is_bare: bool) -> bool {
     let is_one_thing = match (&gloss.verb, gloss.rest.first()) {
         (Verb::Be { .. }, Some(Piece::Word(word))) => {
             ["the", "among", "one"].contains(&word.as_str())
+        }
+        // "Residents oppose the plan" is about some of them, and "Plants provide most of it" about all together.
+        (Verb::Present { .. }, Some(Piece::Word(word))) => {
+            is_bare && ["the", "most"].contains(&word.as_str())
         }
         (Verb::Be { .. }, Some(Piece::Noun(noun))) => {
             noun.said_counted && !noun.said_plural && !WORDS.is("kind", &noun.singular)
@@ -41,10 +49,21 @@ fn is_defining(gloss: &Gloss) -> bool {
 }
 
 impl Context {
+    /// "Forests cover a third of the land", "Tigers live in India and Nepal"
+    fn is_cumulative(&self, scope: &Formula) -> bool {
+        let is_of_a_place = |gloss: &Gloss| gloss.has_word_of("locative");
+        let lists_places = match scope {
+            Formula::And(parts) => self.share_a_verb(parts, is_of_a_place),
+            _ => false,
+        };
+        lists_places || self.glosses(scope).any(|gloss| gloss.has_word_of("cumulative"))
+    }
+
     /// `kind` is the grammar's name for the quantifier.
     pub(super) fn is_universal(
         &mut self,
         kind: &str,
+        plural: bool,
         variable: &str,
         restriction: &Formula,
         scope: &Formula,
@@ -65,12 +84,18 @@ impl Context {
         // "A student who studies passes", and not "A man who lives in Paris loves Mary".
         let has_clause =
             self.glosses(restriction).any(|gloss| gloss.side.is_none() && gloss.noun().is_none());
+        // "A friend of Tom" is one of them.
+        let is_somebodys = self
+            .glosses(restriction)
+            .any(|gloss| gloss.noun().is_some() && gloss.rest.contains(&Piece::Slot));
         let general = ruled
-            || verbs.iter().all(|gloss| is_defining(gloss))
+            || (verbs.iter().all(|gloss| is_defining(gloss)) && !is_somebodys)
             || (has_clause && scope.functions().is_empty());
         let nouns = || self.glosses(restriction).filter(|gloss| gloss.noun().is_some());
-        let of_kinds = nouns().any(starts_like_a_kind) || verbs.iter().copied().any(is_of_kinds);
+        let of_kinds = nouns().any(starts_like_a_kind)
+            || verbs.iter().any(|gloss| is_of_kinds(gloss, !has_clause && !ruled));
         let quantifies = nouns().any(|gloss| gloss.has_word_of("quantifier"));
+        let is_someone_who = has_clause && !plural && nouns().all(|gloss| gloss.name() == PERSON);
         let embedded = self.in_condition || self.under_negation;
         let universal = match kind {
             "every_subject" | "every_object" => true,
@@ -78,7 +103,7 @@ impl Context {
                 return ambiguous("\"some\" may be inside the negation or outside it");
             }
             "any_object" if !embedded => return ambiguous("\"any\" may mean every or some"),
-            "some_subject" if vague && ruled && !embedded => {
+            "some_subject" if ((vague && ruled) || (is_someone_who && !episodic)) && !embedded => {
                 return ambiguous("\"someone\" or \"something\" may mean any here");
             }
             "any_subject" => !embedded,
@@ -99,6 +124,9 @@ impl Context {
             }
             "bare_subject" if episodic || passing || of_kinds => {
                 return ambiguous("the bare plural may mean all or some, or the kind");
+            }
+            "bare_subject" if self.is_cumulative(scope) => {
+                return ambiguous("it may be about all of them together, and not about each");
             }
             "bare_subject" => true,
             _ => false,

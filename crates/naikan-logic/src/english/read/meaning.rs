@@ -73,6 +73,7 @@ impl Context {
                 (self.negated, self.under_negation) = (!self.negated, true);
                 let body = self.closed(body)?;
                 (self.negated, self.under_negation) = outer;
+                self.check_denied(&body)?;
                 Ok(!body)
             }
             (Node::Join(connective, parts), []) => match (connective, &parts[..]) {
@@ -195,6 +196,11 @@ impl Context {
                 _ => options.push(self.closed(part)?),
             }
         }
+        if options.iter().any(|option| matches!(option, Formula::Or(_))) {
+            return ambiguous(
+                "\"either\" may choose one of all that follow it, or one of two groups",
+            );
+        }
         if let [a, b] = &options[..] {
             return Ok(a.clone().xor(b.clone()));
         }
@@ -293,8 +299,9 @@ impl Context {
             self.check_restriction(&restriction)?;
             self.check_distributive(&restriction, plural)?;
             self.check_distributive(&scope, plural)?;
+            self.check_predicate(&scope, plural)?;
         }
-        if !self.is_universal(kind, &variable, &restriction, &scope)? {
+        if !self.is_universal(kind, plural, &variable, &restriction, &scope)? {
             let mut body = conjunction([restriction, scope]);
             let lifted = lift(&mut body, &Formula::Bool(true));
             return Ok([variable]

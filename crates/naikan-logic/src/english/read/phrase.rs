@@ -316,7 +316,8 @@ impl Context {
             }
             "noun" => {
                 let mut noun = noun(inner)?.ok_or_else(malformed)?;
-                noun.mass = draft.counted.map_or(noun.mass, |counted| !counted);
+                let is_gerund = !noun.said_plural && WORDS.base(&noun.singular, "ing").is_some();
+                noun.mass = draft.counted.map_or(noun.mass || is_gerund, |counted| !counted);
                 noun.said_counted = draft.counted == Some(true);
                 // "is Windows"
                 if draft.singular && noun.said_plural {

@@ -122,6 +122,40 @@ impl Context {
         Ok(())
     }
 
+    /// For what is asserted of a quantified subject.
+    pub(super) fn check_predicate(&self, scope: &Formula, plural: bool) -> Result<(), Declined> {
+        for gloss in self.glosses(scope) {
+            let relates = gloss.noun().is_some_and(|noun| WORDS.is("collective", &noun.singular));
+            if plural && relates && gloss.rest.len() == 1 && gloss.side.is_none() {
+                return ambiguous("it is about its subjects together, and not about each of them");
+            } else if self.negated && gloss.has_word_of("duty") {
+                return ambiguous(
+                    "after \"no\", a word like \"must\" forbids and does not only excuse",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// "Does not eat meat and eggs" may deny one of them or both.
+    pub(super) fn check_denied(&self, denied: &Formula) -> Result<(), Declined> {
+        match denied {
+            Formula::And(parts) if self.share_a_verb(parts, |_| true) => {
+                ambiguous("\"not\" may deny one of the objects or each of them")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether two of the parts have one main verb, in phrases that pass the test.
+    pub(super) fn share_a_verb(&self, parts: &[Formula], test: fn(&Gloss) -> bool) -> bool {
+        let is_main =
+            |gloss: &&Gloss| matches!(gloss.verb, Verb::Present { .. } | Verb::Past { .. });
+        let verb_of = |part| self.glosses(part).filter(is_main).find(|gloss| test(gloss));
+        let verbs = Vec::from_iter(parts.iter().filter_map(verb_of).map(|gloss| &gloss.verb));
+        (0..verbs.len()).any(|at| verbs[..at].contains(&verbs[at]))
+    }
+
     /// In "never sings or dances" and "a former poet and actor", a word is on the first part and may reach
     /// over the second.
     pub(super) fn check_reach(&self, parts: &[Formula]) -> Result<(), Declined> {

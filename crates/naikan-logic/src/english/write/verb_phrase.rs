@@ -237,7 +237,7 @@ impl Writer<'_> {
         let described = self.describe(&Formula::and(noun), &object)?;
         let plural = described.said_plural();
         let determiner = match determiner {
-            "a" if plural || !described.has_noun() || (negated && !described.said_counted()) => {
+            "a" if plural || !described.has_noun() || !described.said_counted() => {
                 if negated {
                     "any"
                 } else {

@@ -5,17 +5,20 @@ use super::clause::{Clause, Literal};
 use super::substitution::Unifier;
 use super::term::Term;
 
+/// Building or comparing this many symbols counts as one step of the prover's budget.
+pub(super) const SYMBOLS_IN_A_STEP: usize = 16;
+
 /// A clause, with the places of its [eligible](Clause::eligible) literals.
 pub(super) struct Premise {
     pub(super) clause: Clause,
     eligible: Vec<usize>,
 }
 
-/// What inferences gave, and how many unifications they tried.
+/// What inferences gave, and the steps that they took.
 #[derive(Default)]
 pub(super) struct Derived {
     pub(super) clauses: Vec<Clause>,
-    pub(super) attempts: usize,
+    pub(super) steps: usize,
 }
 
 impl Premise {
@@ -113,13 +116,15 @@ impl Derived {
         second: &'a Term,
         literals: impl Iterator<Item = &'a Literal>,
     ) {
-        self.attempts += 1;
+        self.steps += 1;
         let Some(mut unifier) = Unifier::of(first, second) else { return };
         let instance = |literal: &'a Literal| {
             Some(Literal { is_positive: literal.is_positive, atom: unifier.apply(&literal.atom)? })
         };
         if let Some(literals) = literals.map(instance).collect() {
-            self.clauses.push(Clause { literals });
+            let clause = Clause { literals };
+            self.steps += clause.size().div_ceil(SYMBOLS_IN_A_STEP);
+            self.clauses.push(clause);
         }
     }
 }

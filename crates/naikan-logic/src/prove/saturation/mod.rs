@@ -17,7 +17,7 @@ use super::Search;
 use super::ground::Theory;
 use super::sat::{Budget, Spent};
 use clause::Clause;
-use inference::{Derived, Premise};
+use inference::{Derived, Premise, SYMBOLS_IN_A_STEP};
 use queue::Queue;
 use simplification::Units;
 
@@ -46,7 +46,6 @@ impl<'a> Saturation<'a> {
             None => self.use_next_clause(budget)?,
         };
         for clause in new {
-            budget.spend(1)?;
             let size = clause.size();
             if size > LARGEST_CLAUSE || !self.waiting.has_room_for(size) {
                 continue;
@@ -69,6 +68,7 @@ impl<'a> Saturation<'a> {
             return Ok(vec![given]);
         }
         let given = given.normalised();
+        budget.spend(self.active.len() * given.size().div_ceil(SYMBOLS_IN_A_STEP))?;
         if given.literals.len() > 1 && self.active.iter().any(|old| subsumes(&old.clause, &given)) {
             return Ok(Vec::new());
         }
@@ -84,7 +84,7 @@ impl<'a> Saturation<'a> {
         derived.add_from_one(&renamed);
         for other in &self.active {
             derived.add_from_two(&renamed, other);
-            budget.spend(std::mem::take(&mut derived.attempts))?;
+            budget.spend(std::mem::take(&mut derived.steps))?;
         }
         Ok(derived.clauses)
     }
