@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use crate::common::{Desk, TINY, files};
 
+/// A solved problem as well would not fit in the tiny model's context.
 const SMALL: &str =
-    "equivalence --model TINY --plain --items 6 --train-items 9 --gate-items 6 --shots 1";
+    "equivalence --model TINY --plain --items 6 --train-items 9 --gate-items 6 --shots 0";
 
 #[test]
 fn arms_are_trained_stored_and_compared() {

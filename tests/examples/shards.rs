@@ -50,7 +50,7 @@ fn the_ambiguity_study() {
 #[test]
 fn the_equivalence_study() {
     check(
-        "equivalence --plain --items 6 --train-items 9 --shots 1 --steps 2 --rates 1e-3,1e-2 --seeds 2",
+        "equivalence --plain --items 6 --train-items 9 --gate-items 6 --shots 0 --steps 2 --rates 1e-3,1e-2 --seeds 2",
     );
 }
 

@@ -1,3 +1,5 @@
+use std::rc::Rc;
+
 use naikan_chat::Chat;
 use naikan_data::entailment::{Label, Problem};
 use naikan_kit::{FineTuned, Lab, Result};
@@ -15,21 +17,24 @@ pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) data: &'a Data,
     pub(super) prompts: Prompts<'a>,
-    pub(super) models: Models<'a>,
+    pub(super) models: Rc<Models<'a>>,
 }
 
 impl<'a> Context<'a> {
-    /// `own` is the caller's respondent, which stands for the studied model.
-    pub(super) fn new(
+    /// One for each set of problems. `own` is the caller's respondent, which stands for the studied model.
+    pub(super) fn for_each(
         lab: &'a Lab,
         flags: &'a Flags,
         settings: &'a Settings,
-        data: &'a Data,
+        data: &'a [Data],
         own: Option<&'a dyn Chat>,
-    ) -> Result<Self> {
-        let prompts = Prompts::new(&settings.template)?;
-        let models = Models::new(lab, flags, settings, own)?;
-        Ok(Self { lab, settings, data, prompts, models })
+    ) -> Result<Vec<Self>> {
+        let models = Rc::new(Models::new(lab, flags, settings, own)?);
+        let context = |data| {
+            let prompts = Prompts::new(&settings.template)?;
+            Ok(Self { lab, settings, data, prompts, models: Rc::clone(&models) })
+        };
+        data.iter().map(context).collect()
     }
 
     /// Fine-tunes the studied model to give these problems' labels. Every arm's run of one number

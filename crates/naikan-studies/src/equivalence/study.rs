@@ -163,8 +163,7 @@ impl Study {
 
     /// It sends nothing, and opens no model.
     fn contexts<'a>(&'a self, lab: &'a Lab, own: Option<&'a dyn Chat>) -> Result<Vec<Context<'a>>> {
-        let context = |data| Context::new(lab, &self.flags, &self.settings, data, own);
-        self.data.iter().map(context).collect()
+        Context::for_each(lab, &self.flags, &self.settings, &self.data, own)
     }
 
     /// An output folder is checked before it is known which problems the run will use, so one digest
