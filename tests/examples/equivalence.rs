@@ -61,6 +61,14 @@ fn a_runs_paraphrases_can_be_corrected_and_given_back() {
         assert_eq!(automatic.lines().count(), corrected.lines().count());
         assert!(corrected.contains("If anyone") && !automatic.contains("If anyone"));
     }
+    // A run's own paraphrases, given back as they are, find its adapter.
+    desk.run(&format!(
+        "{SMALL} --steps 2 --arms corrected --corrected data/paraphrases.csv --out b"
+    ));
+    assert_eq!(
+        desk.json("b/results.json")["fits"][0]["digest"],
+        desk.json("a/results.json")["fits"][1]["digest"]
+    );
     assert!(desk.read("a/tables/consistency.csv").contains("corrected,corrected,"));
     let (verdicts, _) = desk.run("logic prove a/data/test-let.jsonl");
     assert!(verdicts.contains("Uncertain") && !verdicts.contains("Malformed"));

@@ -92,13 +92,17 @@ impl Jackknife {
     /// A statistic that lies from 0 to 1, such as an accuracy or an AUROC. The interval is Wilson's
     /// for the number of independent trials that would have the same variance, and at most for the
     /// number of rows (Korn and Graubard, 1998). If the groups show no variance, each counts as one
-    /// trial.
+    /// trial at most.
     pub fn share(&self, statistic: impl Fn(&[usize]) -> Option<f64>) -> Option<Estimate> {
         let share = self.value(&statistic).filter(|share| (0.0..=1.0).contains(share))?;
-        let interval = match self.variance(&statistic, share) {
-            Some(variance) if 0.0 < share && share < 1.0 => {
+        let (variance, most_trials) = match self.variance(&statistic, share) {
+            Some(variance) => (Some(variance), self.rows()),
+            None => (self.further.iter().copied().reduce(Variance::plus), self.groups()),
+        };
+        let interval = match variance {
+            Some(variance) if variance.value.sqrt() > ROUNDING && 0.0 < share && share < 1.0 => {
                 let trials = share * (1.0 - share) / variance.value;
-                wilson_with(share, trials.min(self.rows()), variance.quantile())
+                wilson_with(share, trials.min(most_trials), variance.quantile())
             }
             _ => wilson_with(share, self.groups(), Z),
         };

@@ -24,3 +24,4 @@ pub use jackknife::Jackknife;
 pub use metrics::{Confusion, auroc, best_threshold};
 pub use signed_ranks::SignedRanks;
 pub use split::{Part, split_groups};
+pub use variance::sample_variance;

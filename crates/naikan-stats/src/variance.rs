@@ -46,6 +46,11 @@ impl Variance {
     }
 }
 
+/// The sum of squares about the mean, over one less than the count. Nothing for fewer than two values.
+pub fn sample_variance(values: &[f64]) -> Option<f64> {
+    Variance::among(values).map(|variance| variance.value)
+}
+
 /// For a 95% interval.
 pub(crate) fn students_quantile(degrees: f64) -> f64 {
     StudentsT::new(0.0, 1.0, degrees).map_or(Z, |student| student.inverse_cdf(0.975))

@@ -34,6 +34,15 @@ fn seeds_add_their_variance_as_in_welchs_test() {
 }
 
 #[test]
+fn seeds_widen_a_share_even_where_the_groups_agree() {
+    let groups = Vec::from_iter((0..300).map(|row| row / 3));
+    let flags = [true, true, false].repeat(100);
+    let low = |by_seed: &[f64]| ends(Jackknife::new(&groups).with_seeds(by_seed).rate(&flags))[0];
+    assert_eq!(low(&[2.0 / 3.0; 3]), low(&[]));
+    assert!(low(&[]) > 0.55 && low(&[1.0, 2.0 / 3.0, 1.0 / 3.0]) < 0.2);
+}
+
+#[test]
 fn groups_that_all_agree_give_no_point_for_an_interval() {
     let groups = [0, 0, 0, 1, 1, 1, 2, 2, 2];
     let jackknife = Jackknife::new(&groups);

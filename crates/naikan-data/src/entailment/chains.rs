@@ -11,10 +11,9 @@ use crate::{Error, Result, stream};
 
 /// With few nouns a model meets each rule often, and there are few sentences to paraphrase.
 const NOUNS_USED: usize = 10;
-/// Each rule may take two nouns of its own, and one noun must be left over.
-const MOST_RULES: usize = 4;
-/// One rule gives 1,440 different stories. Drawing nearly all of them would take very long.
-const MOST_WITH_ONE_RULE: usize = 4000;
+/// The most problems with 1, 2, 3 and 4 rules. One rule gives 4,320 different ones and two give 518,400,
+/// and drawing nearly all would take very long. A fifth rule would need more nouns.
+const MOST_PROBLEMS: [usize; 4] = [4000, 400_000, 4_000_000, 4_000_000];
 
 impl Problem {
     /// Problems in stories of three, one for each label. A story has one fact, such as "Ben is a
@@ -37,13 +36,11 @@ impl Problem {
     /// ```
     pub fn generate_chains(count: usize, rules: usize, seed: u64) -> Result<Vec<Self>> {
         let refuse = |problem: String| Err(Error::invalid("generated problems", problem));
-        if !(1..=MOST_RULES).contains(&rules) {
-            return refuse(format!("a story has from 1 to {MOST_RULES} rules, and not {rules}"));
-        }
-        if rules == 1 && count > MOST_WITH_ONE_RULE {
-            return refuse(format!(
-                "{count} were asked for, and with one rule there are {MOST_WITH_ONE_RULE}"
-            ));
+        let Some(&most) = rules.checked_sub(1).and_then(|at| MOST_PROBLEMS.get(at)) else {
+            return refuse(format!("a story has from 1 to 4 rules, and not {rules}"));
+        };
+        if count > most {
+            return refuse(format!("{count} were asked for, and there are {most} of this kind"));
         }
         let mut rng = stream(seed, &format!("chains of {rules}"));
         distinct_stories(count, || story(rules, &mut rng))

@@ -19,8 +19,7 @@ pub(super) struct ArmRun {
     /// Nothing for the few-shot arm.
     pub(super) fit: Option<Fit>,
     pub(super) trials: Vec<Trial>,
-    /// Nothing if the gate does not ask this run.
-    pub(super) held_out: Option<HeldOutAnswers>,
+    pub(super) held_out: Vec<HeldOutAnswers>,
 }
 
 pub(super) fn run_each(context: &Context<'_>, sets: &Sets, rate: f64) -> Result<Divided<ArmRun>> {

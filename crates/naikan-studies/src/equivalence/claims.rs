@@ -6,15 +6,18 @@
 use naikan_kit::{Claim, Finding, Findings, Gate};
 
 use super::expanded::Set;
-use super::flags::Arm;
+use super::flags::{Arm, Reader};
 use super::gate;
 use super::results::Trial;
 use super::settings::{Length, Settings};
-use super::tallies::Tallies;
+use super::tallies::{Measure, Tallies};
 use super::tally::Tally;
 
 /// Two consistencies are alike within this. It is less than half of the paper's gain.
 const MARGIN: f64 = 0.05;
+
+/// For a verdict in four runs of five, an effect must be this many standard errors: `1.96 + 0.84`.
+const ERRORS_TO_SETTLE: f64 = 2.8;
 
 struct Statement {
     id: &'static str,
@@ -23,7 +26,8 @@ struct Statement {
     /// The contrast is the outcome of the arm `of`, less that of the arm `less`.
     of: Arm,
     less: Arm,
-    is_of_no_difference: bool,
+    /// That of a claim of no difference.
+    margin: Option<f64>,
     /// The paper's figures, if the claim is the paper's.
     paper: Option<&'static str>,
 }
@@ -38,56 +42,60 @@ enum Outcome {
     Shift,
 }
 
-/// The paper's first claim. The others say how they differ from it.
-const RAISES_CONSISTENCY: Statement = Statement {
-    id: "let-over-plain",
-    text: "Correct paraphrases raise consistency over plain fine-tuning",
-    outcome: Outcome::Consistency(Set::Let),
-    of: Arm::Let,
-    less: Arm::FineTuned,
-    is_of_no_difference: false,
-    paper: Some("0.86 against 0.74 at 7B, but 0.92 against 0.95 at 13B"),
-};
-
 const STATEMENTS: [Statement; 9] = [
-    RAISES_CONSISTENCY,
+    Statement {
+        id: "let-over-plain",
+        text: "Correct paraphrases raise consistency over plain fine-tuning",
+        outcome: Outcome::Consistency(Set::Let),
+        of: Arm::Let,
+        less: Arm::FineTuned,
+        margin: None,
+        paper: Some("0.86 against 0.74 at 7B, but 0.92 against 0.95 at 13B"),
+    },
     Statement {
         id: "let-like-free",
-        text: "Correct paraphrases are as good for consistency as free ones",
+        text: "Correct and free paraphrases give the same consistency",
+        outcome: Outcome::Consistency(Set::Let),
+        of: Arm::Let,
         less: Arm::Free,
-        is_of_no_difference: true,
+        margin: Some(MARGIN),
         paper: Some("0.86 against 0.86"),
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-free-accuracy",
         text: "Correct paraphrases give higher accuracy than free ones",
         outcome: Outcome::Accuracy,
+        of: Arm::Let,
         less: Arm::Free,
+        margin: None,
         paper: Some("0.52 against 0.33 and 0.44"),
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-plain-accuracy",
         text: "Correct paraphrases give higher accuracy than plain fine-tuning",
         outcome: Outcome::Accuracy,
+        of: Arm::Let,
+        less: Arm::FineTuned,
+        margin: None,
         paper: Some("0.52 against 0.43 at 7B, but 0.40 against 0.57 at 13B"),
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "unchecked-like-plain",
         text: "Unchecked paraphrases leave consistency as it is",
+        outcome: Outcome::Consistency(Set::Let),
         of: Arm::Unchecked,
-        is_of_no_difference: true,
+        less: Arm::FineTuned,
+        margin: Some(MARGIN),
         paper: Some("0.75 against 0.74"),
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-unchecked",
         text: "Checked paraphrases give higher consistency than unchecked ones",
+        outcome: Outcome::Consistency(Set::Let),
+        of: Arm::Let,
         less: Arm::Unchecked,
+        margin: None,
         paper: Some("0.86 against 0.75"),
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-plain-shift",
@@ -95,22 +103,26 @@ const STATEMENTS: [Statement; 9] = [
         outcome: Outcome::Shift,
         of: Arm::FineTuned,
         less: Arm::Let,
+        margin: None,
         paper: None,
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-plain-held-out",
         text: "Correct paraphrases raise consistency under rules that were not trained on",
         outcome: Outcome::Consistency(Set::HeldOut),
+        of: Arm::Let,
+        less: Arm::FineTuned,
+        margin: None,
         paper: None,
-        ..RAISES_CONSISTENCY
     },
     Statement {
         id: "let-over-plain-reworded",
         text: "Correct paraphrases raise consistency under a model's wording",
         outcome: Outcome::Consistency(Set::Reworded),
+        of: Arm::Let,
+        less: Arm::FineTuned,
+        margin: None,
         paper: None,
-        ..RAISES_CONSISTENCY
     },
 ];
 
@@ -120,7 +132,7 @@ pub(super) fn judge(settings: &Settings, gate: &Gate, trials: &[Trial]) -> Findi
 
 impl Statement {
     fn judge(&self, settings: &Settings, gate: &Gate, trials: &[Trial]) -> Finding {
-        let claim = self.claim();
+        let mut claim = self.claim();
         if let Some(reason) = self.obstacle(settings, gate) {
             return claim.not_testable(reason);
         }
@@ -134,11 +146,21 @@ impl Statement {
         if of.stories() == 0 {
             return claim.not_testable(format!("the set `{}` has no problems", sets[0]));
         }
-        let estimate = match self.outcome {
-            Outcome::Consistency(_) => of.gain_over(&less, &Tally::consistency),
-            Outcome::Accuracy => of.gain_over(&less, &Tally::accuracy),
-            Outcome::Shift => of.mean_less(&less, &Tally::shift),
+        let measure: Measure = match self.outcome {
+            Outcome::Consistency(_) => &Tally::consistency,
+            Outcome::Accuracy => &Tally::accuracy,
+            Outcome::Shift => &Tally::shift,
         };
+        let estimate = match self.outcome {
+            Outcome::Shift => of.mean_less(&less, measure),
+            _ => of.gain_over(&less, measure),
+        };
+        let from_seeds =
+            (of.variance_from_seeds(measure) + less.variance_from_seeds(measure)).sqrt();
+        let to_a_verdict = estimate.map(|one| (one.value.abs() - self.margin.unwrap_or(0.0)).abs());
+        if to_a_verdict.is_some_and(|distance| distance < ERRORS_TO_SETTLE * from_seeds) {
+            claim = claim.limited_by("the spread between the runs of --seeds");
+        }
         claim.judge(estimate, of.stories(), "stories")
     }
 
@@ -150,8 +172,8 @@ impl Statement {
         };
         let contrast = format!("{measure}: {} − {}", self.of, self.less);
         let mut claim = Claim::new(self.id, self.text, contrast);
-        if self.is_of_no_difference {
-            claim = claim.with_margin(MARGIN);
+        if let Some(margin) = self.margin {
+            claim = claim.with_margin(margin);
         }
         match self.paper {
             Some(figures) => claim.of_the_paper(figures),
@@ -168,8 +190,10 @@ impl Statement {
             Some(format!("it needs the arm `{arm}`, which --arms or --preset laptop adds"))
         } else if needs_rewording && !settings.reworded {
             Some("it needs --reworded".into())
-        } else if settings.unchecked && arms.contains(&Arm::Let) {
-            Some("with --unchecked the paraphrases of the arm `let` need not be correct".into())
+        } else if (settings.unchecked || settings.reader == Reader::Prompted)
+            && arms.contains(&Arm::Let)
+        {
+            Some("with --unchecked or --reader prompted the arm `let` need not be correct".into())
         } else if matches!(settings.length, Length::Epochs(_)) {
             Some("with --epochs the arms differ in steps as well as in data; use --steps".into())
         } else {

@@ -127,7 +127,8 @@ fn read_paraphrases(path: &Path, premises: &[&str]) -> Result<Paraphrases> {
     for (sentence, _) in all.iter() {
         if premises.binary_search(&sentence).is_err() {
             let problem = format!(
-                "\"{sentence}\" is not a premise of any problem; give the --data or the --difficulty that it was made with"
+                "\"{sentence}\" is not a premise of any problem; give the --data or the --difficulty that \
+                 it was made with, or --difficulty alone for mixed stories"
             );
             return Err(naikan_io::Error::content(path, problem).into());
         }

@@ -8,7 +8,7 @@ use super::flags::{Arm, Flags};
 
 pub(super) const PAPER_MODEL: &str = "meta-llama/Llama-2-7b-hf";
 /// The paper's helpers were GPT-3.5 and GPT-4, which are paid for. Its own model follows no instruction.
-const PAPER_HELPER: &str = "meta-llama/Llama-2-7b-chat-hf";
+pub(super) const PAPER_HELPER: &str = "meta-llama/Llama-2-7b-chat-hf";
 pub(super) const LARGER_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
 const ALL: usize = 1_000_000;
 
@@ -82,6 +82,10 @@ impl Flags {
         self.study.preset == Preset::Paper && self.study.model.model.is_none()
     }
 
+    fn is_local_laptop(&self) -> bool {
+        self.study.preset == Preset::Laptop && !self.is_hosted()
+    }
+
     pub(super) fn default_sizes(&self) -> Sizes {
         let own_problems = !self.chosen_difficulty().is_empty();
         let quick = if own_problems { QUICK } else { QUICK_ON_OTHER_PROBLEMS };
@@ -107,7 +111,7 @@ impl Flags {
     pub(super) fn chosen_few_shot_model(&self) -> Option<String> {
         match &self.few_shot_model {
             Some(given) => given.clone(),
-            None if self.study.preset == Preset::Laptop && !self.is_hosted() => {
+            None if self.is_local_laptop() && !self.chosen_arms().is_empty() => {
                 Some(LARGER_MODEL.into())
             }
             None => None,
@@ -131,7 +135,8 @@ impl Flags {
             Some(given) => given.clone(),
             None if self.chosen_data().is_some() || self.is_hosted() => Vec::new(),
             None if self.study.preset == Preset::Laptop => vec![1, 2, 3, 4],
-            // Such a command trained on mixed stories in every release, and finds its adapters by them.
+            // Such a command has had mixed stories in every release. The paraphrases that a user has
+            // corrected, and the adapters of a user's template, belong to those.
             None if self.template.is_some() || self.train_items.is_some() => Vec::new(),
             None => vec![1],
         }
@@ -141,7 +146,7 @@ impl Flags {
     pub(super) fn default_helper(&self) -> Option<&'static str> {
         if self.is_papers_model() {
             Some(PAPER_HELPER)
-        } else if self.study.preset == Preset::Laptop && !self.is_hosted() {
+        } else if self.is_local_laptop() {
             Some(LARGER_MODEL)
         } else {
             None
@@ -157,7 +162,8 @@ impl Flags {
             study,
             arms: Some(vec![Arm::FewShot]),
             shots: self.shots,
-            plain: self.plain,
+            // The default one is a chat model, whatever the studied model is.
+            plain: if model == LARGER_MODEL { None } else { self.plain },
             template: self.template.clone(),
             few_shot_model: Some(None),
             // The shots come from these, and the gate's problems from the other training stories.

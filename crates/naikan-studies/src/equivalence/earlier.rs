@@ -41,8 +41,9 @@ pub(super) fn note_defaults(flags: &Flags, settings: &Settings) {
     let is_mixed = flags.chosen_data().is_none() && settings.difficulty.is_empty();
     if is_mixed && flags.difficulty.is_none() && settings.trains_an_arm() {
         note(
-            "With --train-items or --template the generated stories are the mixed ones, which a small \
-             model does not learn; --difficulty 1 gives the easy ones of a run without those flags",
+            "With --train-items or --template the generated stories are the mixed ones, with smaller \
+             defaults, and a small model does not learn them; --difficulty 1 gives the easy stories and \
+             the other defaults of a run without those flags",
         );
     }
     if settings.preset == Preset::Paper && settings.unchecked_writer == Some(Writer::TwoShot) {

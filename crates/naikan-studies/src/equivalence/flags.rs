@@ -107,7 +107,7 @@ pub struct Flags {
     #[arg(long, value_name = "ID_OR_DIR", num_args = 0..=1)]
     pub few_shot_model: Option<Option<String>>,
 
-    /// The rules in a generated story, from 1 to 4. Of several, the first is used at which the fine-tuned arm is well short of perfect. Give the flag alone for stories of mixed kinds [quick: 1; laptop: 1,2,3,4; hosted, or quick with --train-items or --template: mixed]
+    /// The rules in a generated story, from 1 to 4. Of several, the easiest is used at which the fine-tuned arm is well short of perfect. Give the flag alone for stories of mixed kinds [quick: 1; laptop: 1,2,3,4; hosted, or quick with --train-items or --template: mixed]
     #[arg(long, value_delimiter = ',', num_args = 0..=1, value_name = "RULES", help_heading = "Data")]
     pub difficulty: Option<Vec<usize>>,
     /// The most training problems, taken story by story [quick: 480, or 90 of other problems than its own; laptop: 1200; paper: all]

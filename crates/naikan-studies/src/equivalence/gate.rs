@@ -21,6 +21,8 @@ const LEAST_OTHER_ANSWERS: f64 = 0.1;
 /// What one run of an arm said to the held-out problems.
 pub(super) struct HeldOutAnswers {
     pub(super) arm: Arm,
+    /// The run was trained on these problems, so they show only whether its answers vary.
+    were_trained_on: bool,
     pub(super) rows: Vec<Answered>,
 }
 
@@ -35,31 +37,32 @@ pub(super) fn skill(arm: Arm) -> String {
 }
 
 /// A server's model is not asked, since that would be paid for and no claim is about this arm.
-pub(super) fn ask_few_shot(context: &Context<'_>) -> Result<Option<HeldOutAnswers>> {
+pub(super) fn ask_few_shot(context: &Context<'_>) -> Result<Vec<HeldOutAnswers>> {
     if context.models.local_studied()?.is_none() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let shots = context.data.shots(context.settings);
-    ask(context, Arm::FewShot, None, &shots).map(Some)
+    Ok(vec![ask(context, Arm::FewShot, None, &shots)?])
 }
 
 /// `tuned` was trained on `problems`. If those hold the gate's stories, the arm's first run is
-/// trained once more without them, and is asked in place of all its runs.
+/// trained once more without them, for the check of accuracy.
 pub(super) fn ask_fine_tuned(
     context: &Context<'_>,
     fit: &Fit,
     problems: &[&Problem],
     tuned: &FineTuned,
-) -> Result<Option<HeldOutAnswers>> {
+) -> Result<Vec<HeldOutAnswers>> {
     let others = of_other_stories(problems.iter().copied(), &context.data.held_out);
-    if others.len() == problems.len() {
-        return ask(context, fit.arm, Some(tuned), &[]).map(Some);
-    } else if fit.run > 0 {
-        return Ok(None);
+    let were_trained_on = others.len() < problems.len();
+    let mut all =
+        vec![HeldOutAnswers { were_trained_on, ..ask(context, fit.arm, Some(tuned), &[])? }];
+    if were_trained_on && fit.run == 0 {
+        note(format!("Arm {}, once more without the gate's stories", fit.arm));
+        let without_them = context.train(&others, fit.rate, fit.run)?;
+        all.push(ask(context, fit.arm, Some(&without_them), &[])?);
     }
-    note(format!("Arm {}, once more without the gate's stories", fit.arm));
-    let without_them = context.train(&others, fit.rate, fit.run)?;
-    ask(context, fit.arm, Some(&without_them), &[]).map(Some)
+    Ok(all)
 }
 
 pub(super) fn ask(
@@ -74,7 +77,7 @@ pub(super) fn ask(
     for (Problem { story, label, .. }, choice) in problems.into_iter().zip(choices) {
         rows.push(Answered { story: story.clone(), label: *label, answer: choice.label() });
     }
-    Ok(HeldOutAnswers { arm, rows })
+    Ok(HeldOutAnswers { arm, were_trained_on: false, rows })
 }
 
 /// Two checks for each arm that was asked.
@@ -83,14 +86,14 @@ pub(super) fn check(lab: &Lab, settings: &Settings, runs: &[HeldOutAnswers]) -> 
     for arm in sorted(runs.iter().map(|run| run.arm)) {
         let own = Vec::from_iter(runs.iter().filter(|run| run.arm == arm));
         for check in [check_variety(arm, &own), check_accuracy(arm, &own)] {
-            checks.push(check.with_capable_model(capable_model(arm, settings)));
+            checks.push(check.with_capable_model(model_that_passes(arm, settings)));
         }
     }
     lab.gate(checks)
 }
 
 /// One that is known to pass, unless it is the one that failed.
-fn capable_model(arm: Arm, settings: &Settings) -> &'static str {
+fn model_that_passes(arm: Arm, settings: &Settings) -> &'static str {
     let is_quick_as_it_stands = settings.model == DEFAULT_MODEL && settings.difficulty == [1];
     match arm {
         Arm::FewShot if settings.model != LARGER_MODEL => LARGER_MODEL,
@@ -110,7 +113,8 @@ fn check_variety(arm: Arm, runs: &[&HeldOutAnswers]) -> Check {
 
 /// The gate is about these very runs, so its interval leaves out the spread of seeds.
 fn check_accuracy(arm: Arm, runs: &[&HeldOutAnswers]) -> Check {
-    let rows = Vec::from_iter(runs.iter().flat_map(|run| &run.rows));
+    let unseen = runs.iter().filter(|run| !run.were_trained_on);
+    let rows = Vec::from_iter(unseen.flat_map(|run| &run.rows));
     let majority = commonest(rows.iter().map(|row| Some(row.label)));
     let lead = by_story(rows.iter().copied()).difference_of_shares(|kept| {
         let accuracy = rate(kept.iter().map(|&row| rows[row].is_right()))?;
@@ -160,7 +164,7 @@ mod tests {
             answer: Some(answer(at, label)),
         };
         let rows = labels.repeat(60).into_iter().enumerate().map(row).collect();
-        HeldOutAnswers { arm: Arm::Let, rows }
+        HeldOutAnswers { arm: Arm::Let, were_trained_on: false, rows }
     }
 
     fn passed(runs: &[HeldOutAnswers]) -> Vec<bool> {
@@ -176,6 +180,14 @@ mod tests {
         let nearly_constant =
             run(Label::ALL, |at, label| if at < 15 { label } else { Label::False });
         assert_eq!(passed(&[right(), right(), nearly_constant]), [false, true]);
+    }
+
+    #[test]
+    fn right_answers_to_problems_that_were_trained_on_do_not_count() {
+        let memorised =
+            HeldOutAnswers { were_trained_on: true, ..run(Label::ALL, |_, label| label) };
+        let guessing = run(Label::ALL, |at, _| Label::ALL[at / 3 % 3]);
+        assert_eq!(passed(&[memorised, guessing]), [true, false]);
     }
 
     #[test]

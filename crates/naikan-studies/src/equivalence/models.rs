@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use naikan_chat::{Chat, Conversation};
 use naikan_kit::{FineTuned, FineTuning, HostedChat, Lab, ModelInfo, Result, StoredModel};
 
+use super::defaults::PAPER_HELPER;
 use super::flags::Flags;
 use super::respondent::{Answerer, Respondent};
 use super::settings::Settings;
@@ -63,7 +64,10 @@ impl<'a> Models<'a> {
         let answerer = match (&self.hosted_helper, &self.settings.helper) {
             (Some(server), _) => Answerer::Writing(server),
             (None, Some(name)) => {
-                let model = self.lab.open(name)?;
+                // It is as large as the paper's model, and must fit beside it.
+                let in_nf4 = self.settings.nf4 && name == PAPER_HELPER;
+                let model =
+                    if in_nf4 { self.lab.open_in_nf4(name)? } else { self.lab.open(name)? };
                 Answerer::Local(self.local_helper.get_or_init(|| model).chat())
             }
             (None, None) => return self.studied(None),

@@ -26,7 +26,7 @@ fn work_ahead(context: &Context<'_>, sets: &Sets) -> Result<Table> {
         ["Arm", "Runs", "Training problems", "Steps", "Problems to answer", "Their tokens, about"];
     let mut rows = Vec::new();
     for &arm in &context.settings.arms {
-        let Work { runs, problems, steps, answers, tokens } = work(context, sets, arm)?;
+        let Work { runs, problems, steps, answers, tokens, .. } = work(context, sets, arm)?;
         let name = Cell::text(arm);
         rows.push([
             name,
@@ -51,7 +51,7 @@ pub(super) fn announce(context: &Context<'_>, sets: &Sets) -> Result<()> {
     let Some(model) = models.local_studied()? else { return Ok(()) };
     let mut all_tokens = 0;
     for &arm in &settings.arms {
-        let Work { runs, steps, answers, tokens, .. } = work(context, sets, arm)?;
+        let Work { runs, steps, answers, unshared_tokens: tokens, .. } = work(context, sets, arm)?;
         let examples = steps.unwrap_or(0).saturating_mul(settings.batch * settings.accumulation);
         // Training reads each example forwards and backwards.
         let trained = examples.saturating_mul(2 * tokens / answers.max(1));
@@ -69,6 +69,8 @@ struct Work {
     answers: usize,
     /// In the prompts of those answers.
     tokens: usize,
+    /// In their last turns. A local model reads the turns before those once for many prompts.
+    unshared_tokens: usize,
 }
 
 fn work(context: &Context<'_>, sets: &Sets, arm: Arm) -> Result<Work> {
@@ -80,6 +82,8 @@ fn work(context: &Context<'_>, sets: &Sets, arm: Arm) -> Result<Work> {
         asked.retain(|turns| !server.has_reply(turns, &sampling));
     }
     let tokens: usize = asked.iter().map(|turns| estimate_tokens(turns)).sum();
+    let last_turns = asked.iter().filter_map(|turns| turns.last());
+    let unshared_tokens = last_turns.map(|turn| estimate_tokens(std::slice::from_ref(turn))).sum();
 
     let added_by = |source| sets.train.get(&source).map(|set| set.problems.len());
     let added = match arm {
@@ -91,5 +95,12 @@ fn work(context: &Context<'_>, sets: &Sets, arm: Arm) -> Result<Work> {
     };
     let problems = added.map(|added| data.train.len() + added);
     let steps = problems.map(|count| settings.steps(settings.length, count));
-    Ok(Work { runs: settings.runs_of(arm), problems, steps, answers: asked.len(), tokens })
+    Ok(Work {
+        runs: settings.runs_of(arm),
+        problems,
+        steps,
+        answers: asked.len(),
+        tokens,
+        unshared_tokens,
+    })
 }

@@ -90,6 +90,8 @@ pub struct DifficultyRow {
     pub rules: usize,
     /// That of the fine-tuned arm's first run, on held-out training stories.
     pub accuracy: Option<Estimate>,
+    /// Whether the study went on with it.
+    pub chosen: bool,
 }
 
 /// One run of fine-tuning.
@@ -301,7 +303,7 @@ pub struct Results {
     /// The messages for a made-up problem.
     #[serde(default)]
     pub example_prompt: String,
-    /// Empty unless there was a choice of difficulties. The last is the one that was used.
+    /// Empty unless there was a choice of difficulties.
     #[serde(default)]
     pub difficulties: Vec<DifficultyRow>,
     /// The problems' expansions.
@@ -339,7 +341,7 @@ impl Results {
 
     /// The rules in each story, if the problems were generated with a set number.
     pub fn difficulty(&self) -> Option<usize> {
-        let chosen = self.difficulties.last().map(|row| row.rules);
+        let chosen = self.difficulties.iter().find(|row| row.chosen).map(|row| row.rules);
         chosen.or(self.settings.difficulty.first().copied())
     }
 

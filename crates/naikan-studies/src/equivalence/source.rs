@@ -44,7 +44,13 @@ impl Source {
         let trained = settings.train_items.next_multiple_of(3);
         let count = tested + trained + settings.gate_items;
         let mut test = match rules {
-            Some(rules) => Problem::generate_chains(count, rules, settings.seed)?,
+            Some(rules) => {
+                Problem::generate_chains(count, rules, settings.seed).map_err(|error| {
+                    Error::Setting(format!(
+                        "--difficulty {rules} with these --items and --train-items: {error}"
+                    ))
+                })?
+            }
             None => Problem::generate(count, settings.seed)?,
         };
         let spare = test.split_off(tested + trained);

@@ -16,7 +16,7 @@ pub(super) fn run(contexts: &[Context<'_>]) -> Result<Results> {
         lengths::check_originals(context)?;
     }
     let difficulties = difficulty::try_in_turn(contexts)?;
-    let chosen = &contexts[difficulties.len().saturating_sub(1)];
+    let chosen = &contexts[difficulty::chosen_place(&difficulties)];
     Ok(Results { difficulties, ..run_on(chosen)? })
 }
 

@@ -16,7 +16,7 @@ use super::data::Data;
 use super::flags::{Arm, Flags};
 use super::results::{FORMAT, Results};
 use super::settings::Settings;
-use super::{compare, earlier, plan, report, steps};
+use super::{compare, difficulty, earlier, plan, report, steps};
 
 /// The study with its settings resolved and its data read. No model has been asked yet.
 #[derive(Debug)]
@@ -77,7 +77,7 @@ impl naikan_kit::Study for Study {
 
     fn files(&self, results: &Results) -> Result<Files> {
         let mut files = Files::default();
-        let used = &self.data[results.difficulties.len().saturating_sub(1)];
+        let used = &self.data[difficulty::chosen_place(&results.difficulties)];
         report::add_files(&mut files, "", results, used)?;
         if let Some((study, run)) = self.few_shot.as_ref().zip(results.few_shot_run.as_ref()) {
             report::add_files(&mut files, "few-shot/", run, &study.data[0])?;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use naikan_stats::{Estimate, Jackknife, mean};
+use naikan_stats::{Estimate, Jackknife, mean, sample_variance};
 
 use super::expanded::Set;
 use super::flags::Arm;
@@ -70,7 +70,13 @@ impl Tallies {
         self.by_run_on(&self.stories, measure).unwrap_or_default()
     }
 
-    /// The mean over runs on the stories that these trials are from.
+    /// What the runs' seeds add to the variance of their mean. It is 0 with one run.
+    pub(super) fn variance_from_seeds(&self, measure: Measure) -> f64 {
+        let by_run = self.by_run(measure);
+        sample_variance(&by_run).map_or(0.0, |variance| variance / by_run.len() as f64)
+    }
+
+    /// The mean over runs on the stories that these trials are from. The trials are in the stories' order.
     fn mean_on_trials(&self, trials: &[usize], measure: Measure) -> Option<f64> {
         let mut stories = Vec::from_iter(trials.iter().map(|&trial| self.story_of[trial]));
         stories.dedup();

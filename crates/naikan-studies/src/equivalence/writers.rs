@@ -4,7 +4,7 @@
 use naikan_io::note;
 use naikan_kit::{Divided, Result};
 use naikan_logic::{English, Paraphraser, Statement};
-use naikan_stats::Jackknife;
+use naikan_stats::{Jackknife, sample_variance};
 
 use super::context::Context;
 use super::flags::Writer;
@@ -83,16 +83,8 @@ fn summarise(writer: Writer, sentences: usize, grades: &[Grade]) -> WriterRow {
         graded: values.len(),
         checked: grades.iter().filter(|one| one.checked).count(),
         mean,
-        variance: mean.and_then(|mean| sample_variance(&values, mean.value)),
+        variance: sample_variance(&values),
     }
-}
-
-fn sample_variance(values: &[f64], mean: f64) -> Option<f64> {
-    if values.len() < 2 {
-        return None;
-    }
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    Some(squares / (values.len() - 1) as f64)
 }
 
 const GRADES: [&str; 5] = ["1", "2", "3", "4", "5"];

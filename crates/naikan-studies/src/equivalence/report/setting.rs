@@ -12,6 +12,13 @@ const NEARLY_CONSTANT: f64 = 0.9;
 pub(super) fn describe(results: &Results) -> Vec<String> {
     let settings = &results.settings;
     let mut lines = vec![data(results)];
+    if results.difficulty().is_some() {
+        lines.push(
+            "The test stories are new, but they are made of few sentences, so most of those and of their \
+             paraphrases by LET are also in training stories."
+                .into(),
+        );
+    }
     if results.model.is_some() || !results.scores.is_empty() {
         lines.push(model(results));
     }
