@@ -34,7 +34,7 @@ fn arms_are_trained_stored_and_compared() {
     let first = trials
         .lines()
         .filter(|line| line.contains(",original,1,"))
-        .map(|line| line.rsplit(',').next());
+        .map(|line| line.rsplit(',').nth(1));
     assert_eq!(first.collect::<std::collections::HashSet<_>>().len(), 5);
 
     let (_, err) = desk.run(&format!("{line} --out b"));
