@@ -74,14 +74,13 @@ pub(super) fn model(results: &Results) -> String {
         settings.endpoint.as_deref(),
         &results.served_as,
     );
-    let nf4 = if settings.nf4 { ", with its projections in NF4" } else { "" };
     let template = match settings.template == FIRST_TEMPLATE {
         true => "naikan's earlier ones, which do not define the labels",
         false => describe_template(&settings.template, TEMPLATE),
     };
     let answers =
         if results.model.is_some() { "the likeliest of the three labels" } else { "free" };
-    format!("Model: {model}{nf4}. Prompts: {template}. Answers: {answers}.")
+    format!("Model: {model}. Prompts: {template}. Answers: {answers}.")
 }
 
 pub(super) fn cautions(results: &Results) -> Vec<String> {
