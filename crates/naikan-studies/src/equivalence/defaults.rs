@@ -28,13 +28,13 @@ pub(super) struct Sizes {
 
 /// One pass over the problems, in which SmolLM2-135M learns those with one rule.
 const QUICK: Sizes = Sizes {
-    train_items: 480,
+    train_items: 400,
     items: 150,
     gate_items: 60,
     train_cap: 2,
     test_cap: 1,
-    steps: 60,
-    seeds: 3,
+    steps: 50,
+    seeds: 2,
     rates: &[2e-3],
     batch: 8,
     accumulation: 1,
@@ -54,8 +54,15 @@ const QUICK_ON_OTHER_PROBLEMS: Sizes = Sizes {
 };
 
 /// One pass again. Stories with two rules are learnt sooner at the lower rate.
-const LAPTOP: Sizes =
-    Sizes { train_items: 1200, items: 300, gate_items: 120, steps: 150, rates: &[1e-3], ..QUICK };
+const LAPTOP: Sizes = Sizes {
+    train_items: 1200,
+    items: 300,
+    gate_items: 120,
+    steps: 150,
+    seeds: 3,
+    rates: &[1e-3],
+    ..QUICK
+};
 
 const PAPER: Sizes = Sizes {
     train_items: ALL,

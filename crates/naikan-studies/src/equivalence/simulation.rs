@@ -10,7 +10,7 @@ use super::results::Trial;
 use super::settings::Settings;
 use crate::simulation::{Runs, check};
 
-/// Those of `laptop`, each with three problems that have one expansion.
+/// Those of `laptop`, each with three problems that have one expansion. It has three seeds.
 const STORIES: usize = 100;
 
 /// An expansion is answered as its original is if a latent score is above 0. That score varies with
@@ -46,7 +46,7 @@ fn trials(settings: &Settings, lift: f64, spread_of_seeds: f64, random: &mut Ran
 }
 
 fn gains(lift: f64, spread_of_seeds: f64) -> Runs {
-    let settings = Settings::new(&Flags::default()).unwrap();
+    let settings = Settings::new(&Flags { seeds: Some(3), ..Flags::default() }).unwrap();
     Runs::of("consistency", 200, |random| -> Finding {
         let trials = trials(&settings, lift, spread_of_seeds, random);
         let findings = claims::judge(&settings, &Gate::default(), &trials);
