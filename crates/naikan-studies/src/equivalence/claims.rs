@@ -10,14 +10,11 @@ use super::flags::{Arm, Reader};
 use super::gate;
 use super::results::Trial;
 use super::settings::{Length, Settings};
-use super::tallies::{Measure, Tallies};
+use super::tallies::Tallies;
 use super::tally::Tally;
 
 /// Two consistencies are alike within this. It is less than half of the paper's gain.
 const MARGIN: f64 = 0.05;
-
-/// For a verdict in four runs of five, an effect must be this many standard errors: `1.96 + 0.84`.
-const ERRORS_TO_SETTLE: f64 = 2.8;
 
 struct Statement {
     id: &'static str,
@@ -132,7 +129,7 @@ pub(super) fn judge(settings: &Settings, gate: &Gate, trials: &[Trial]) -> Findi
 
 impl Statement {
     fn judge(&self, settings: &Settings, gate: &Gate, trials: &[Trial]) -> Finding {
-        let mut claim = self.claim();
+        let claim = self.claim();
         if let Some(reason) = self.obstacle(settings, gate) {
             return claim.not_testable(reason);
         }
@@ -146,22 +143,17 @@ impl Statement {
         if of.stories() == 0 {
             return claim.not_testable(format!("the set `{}` has no problems", sets[0]));
         }
-        let measure: Measure = match self.outcome {
-            Outcome::Consistency(_) => &Tally::consistency,
-            Outcome::Accuracy => &Tally::accuracy,
-            Outcome::Shift => &Tally::shift,
-        };
         let estimate = match self.outcome {
-            Outcome::Shift => of.mean_less(&less, measure),
-            _ => of.gain_over(&less, measure),
+            Outcome::Consistency(_) => of.gain_over(&less, &Tally::consistency),
+            Outcome::Accuracy => of.gain_over(&less, &Tally::accuracy),
+            Outcome::Shift => of.mean_less(&less, &Tally::shift),
         };
-        let from_seeds =
-            (of.variance_from_seeds(measure) + less.variance_from_seeds(measure)).sqrt();
-        let to_a_verdict = estimate.map(|one| (one.value.abs() - self.margin.unwrap_or(0.0)).abs());
-        if to_a_verdict.is_some_and(|distance| distance < ERRORS_TO_SETTLE * from_seeds) {
-            claim = claim.limited_by("the spread between the runs of --seeds");
+        let mut finding = claim.judge(estimate, of.stories(), "stories");
+        // More stories do not narrow the spread between runs, which is often the larger part.
+        if finding.needed.is_some() && settings.seeds > 1 {
+            finding.reason += ", if --seeds is raised in the same proportion";
         }
-        claim.judge(estimate, of.stories(), "stories")
+        finding
     }
 
     fn claim(&self) -> Claim {

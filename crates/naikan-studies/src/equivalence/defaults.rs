@@ -26,15 +26,16 @@ pub(super) struct Sizes {
     pub(super) rank: usize,
 }
 
-/// One pass over the problems, in which SmolLM2-135M learns those with one rule.
+/// One pass over the problems, in which SmolLM2-135M learns those with one rule. Three seeds would take too
+/// long, and two give intervals too wide to say anything.
 const QUICK: Sizes = Sizes {
-    train_items: 400,
+    train_items: 640,
     items: 150,
     gate_items: 60,
     train_cap: 2,
     test_cap: 1,
-    steps: 50,
-    seeds: 2,
+    steps: 80,
+    seeds: 1,
     rates: &[2e-3],
     batch: 8,
     accumulation: 1,
@@ -42,16 +43,8 @@ const QUICK: Sizes = Sizes {
 };
 
 /// A first look at mixed stories or at the user's data. Stored adapters are found by these numbers.
-const QUICK_ON_OTHER_PROBLEMS: Sizes = Sizes {
-    train_items: 90,
-    items: 36,
-    test_cap: 2,
-    steps: 36,
-    seeds: 1,
-    rates: &[1e-3],
-    batch: 4,
-    ..QUICK
-};
+const QUICK_ON_OTHER_PROBLEMS: Sizes =
+    Sizes { train_items: 90, items: 36, test_cap: 2, steps: 36, rates: &[1e-3], batch: 4, ..QUICK };
 
 /// One pass again. Stories with two rules are learnt sooner at the lower rate.
 const LAPTOP: Sizes = Sizes {

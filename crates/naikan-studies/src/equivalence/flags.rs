@@ -110,7 +110,7 @@ pub struct Flags {
     /// The rules in a generated story, from 1 to 4. Of several, the easiest is used at which the fine-tuned arm is well short of perfect. Give the flag alone for stories of mixed kinds [quick: 1; laptop: 1,2,3,4; hosted, or quick with --train-items or --template: mixed]
     #[arg(long, value_delimiter = ',', num_args = 0..=1, value_name = "RULES", help_heading = "Data")]
     pub difficulty: Option<Vec<usize>>,
-    /// The most training problems, taken story by story [quick: 400, or 90 of other problems than its own; laptop: 1200; paper: all]
+    /// The most training problems, taken story by story [quick: 640, or 90 of other problems than its own; laptop: 1200; paper: all]
     #[arg(long, help_heading = "Data")]
     pub train_items: Option<usize>,
     /// The most test problems, taken story by story [quick: 150, or 36 of other problems; laptop: 300; paper: all]
@@ -138,13 +138,13 @@ pub struct Flags {
     #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true", help_heading = "Data")]
     pub reworded: Option<bool>,
 
-    /// The same number of steps for every arm [quick: 50, or 36 on other problems; laptop: 150; paper: 600]
+    /// The same number of steps for every arm [quick: 80, or 36 on other problems; laptop: 150; paper: 600]
     #[arg(long, conflicts_with = "epochs", help_heading = "Training")]
     pub steps: Option<usize>,
     /// Passes over each arm's own data, so that a larger arm takes more steps and no claim is testable
     #[arg(long, help_heading = "Training")]
     pub epochs: Option<usize>,
-    /// Runs of each fine-tuned arm [quick: 2, or 1 on other problems; laptop and paper: 3]
+    /// Runs of each fine-tuned arm [quick: 1; laptop and paper: 3]
     #[arg(long, help_heading = "Training")]
     pub seeds: Option<usize>,
     /// The learning rate, or several to choose from on held-out training stories [quick: 2e-3, or 1e-3 on other problems; laptop: 1e-3; paper: 1e-4,3e-4]

@@ -5,14 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use naikan_stats::{Estimate, Jackknife, mean, sample_variance};
+use naikan_stats::{Estimate, Jackknife, mean};
 
 use super::expanded::Set;
 use super::flags::Arm;
 use super::results::Trial;
 use super::tally::Tally;
 
-pub(super) type Measure<'a> = &'a dyn Fn(&Tally) -> Option<f64>;
+type Measure<'a> = &'a dyn Fn(&Tally) -> Option<f64>;
 
 /// `[run][story]`, over the stories that have a trial. These are the same for every arm.
 pub(super) struct Tallies {
@@ -68,12 +68,6 @@ impl Tallies {
     /// It is empty if the measure is undefined for some run.
     pub(super) fn by_run(&self, measure: Measure) -> Vec<f64> {
         self.by_run_on(&self.stories, measure).unwrap_or_default()
-    }
-
-    /// What the runs' seeds add to the variance of their mean. It is 0 with one run.
-    pub(super) fn variance_from_seeds(&self, measure: Measure) -> f64 {
-        let by_run = self.by_run(measure);
-        sample_variance(&by_run).map_or(0.0, |variance| variance / by_run.len() as f64)
     }
 
     /// The mean over runs on the stories that these trials are from. The trials are in the stories' order.

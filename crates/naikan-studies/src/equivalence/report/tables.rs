@@ -209,10 +209,9 @@ pub(super) fn rates(results: &Results) -> Table {
 }
 
 pub(super) fn difficulties(results: &Results) -> Table {
-    let rows = results
-        .difficulties
-        .iter()
-        .map(|row| [row.rules.into(), row.accuracy.into(), row.chosen.into()]);
+    let rows = results.difficulties.iter().map(|row| {
+        [row.rules.into(), row.accuracy.into(), if row.chosen { "yes" } else { "no" }.into()]
+    });
     let columns = ["Rules in a story", "Accuracy on held-out training stories", "Chosen"];
     Table::of("difficulties", "Choosing the difficulty", columns, rows).with_note(
         "Each row is one run of plain fine-tuning. The study goes on until an interval lies below \
