@@ -1,4 +1,4 @@
-//! Readings that are not the cheapest and come close. In "Birds that eat fish nest near lakes", either
+//! Readings that are not the cheapest and come close. In "Seals that hunt fish nest near rocks", either
 //! "fish" or "nest" may be the verb, and the costs are too rough a guide to choose between them.
 
 use super::category::Shape;
