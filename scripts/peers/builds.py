@@ -25,6 +25,12 @@ def racer(checkout: Path, program: str = "race") -> str:
     return str(next(filter(None, (json.loads(line).get("executable") for line in lines))))
 
 
+def install_python_module() -> None:
+    """Into the race's own environment, as a user's pip would."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", "--no-deps"]
+    subprocess.run([*pip, ROOT / "crates/naikan-python"], check=True)
+
+
 def earlier_checkout(revision: str) -> Path:
     """That commit's libraries, under today's side of the race."""
     commit = subprocess.check_output(["git", "rev-parse", revision], cwd=ROOT, text=True).strip()

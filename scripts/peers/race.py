@@ -21,11 +21,12 @@ import analysis_pieces
 import builds
 import large_pieces
 import pieces
+import python_pieces
 from piece import Cost, Job, Piece
 from prompts import ROOT
 
 HERE = Path(__file__).parent
-PIECES = pieces.ALL | analysis_pieces.ALL | large_pieces.ALL
+PIECES = pieces.ALL | analysis_pieces.ALL | python_pieces.ALL | large_pieces.ALL
 FIRST_BUILD = "first-build"
 # The sides that are not peers, by the names of their answers.
 OURS = "naikan"
@@ -188,6 +189,8 @@ def main() -> None:
         names.remove(FIRST_BUILD)
         time_first_build(args.earlier)
 
+    if not args.no_peers and set(names) & set(python_pieces.ALL):
+        builds.install_python_module()
     programs = {}
     if args.earlier:
         programs[EARLIER] = builds.racer(builds.earlier_checkout(args.earlier))

@@ -1,6 +1,6 @@
 //! Where an analysis does its work.
 
-use naikan_io::Origin;
+use naikan_io::{Origin, Progress, check_interrupt};
 use naikan_kit::{Batches, Lab, StatesOnDisk, StoredModel};
 use naikan_model::{Architecture, Devices, Dtype, Model, Site, Tokenizer};
 use serde::Serialize;
@@ -10,7 +10,12 @@ use crate::Result;
 
 /// A model to analyse. A `&Model` converts into one, which computes everything and stores nothing.
 #[derive(Debug, Clone)]
-pub struct Host<'a>(Kind<'a>);
+pub struct Host<'a> {
+    kind: Kind<'a>,
+    shows_progress: bool,
+    /// The model's name and revision, if they are known.
+    identity: Option<(String, String)>,
+}
 
 #[derive(Debug, Clone)]
 enum Kind<'a> {
@@ -20,7 +25,7 @@ enum Kind<'a> {
 
 impl<'a> From<&'a Model> for Host<'a> {
     fn from(model: &'a Model) -> Self {
-        Self(Kind::Plain(model))
+        Self { kind: Kind::Plain(model), shows_progress: false, identity: None }
     }
 }
 
@@ -34,52 +39,63 @@ impl<'a> Host<'a> {
     /// One of a lab's models. Its work shows progress, goes through the run store, and is divided
     /// among shards. The results equal a plain model's.
     pub fn stored(lab: &'a Lab, model: &StoredModel) -> Self {
-        Self(Kind::Stored(lab, model.clone()))
+        let host =
+            Self { kind: Kind::Stored(lab, model.clone()), shows_progress: true, identity: None };
+        host.with_name(&model.info().name, &model.info().revision)
+    }
+
+    /// Makes a plain model's work show progress too.
+    pub fn with_progress(self) -> Self {
+        Self { shows_progress: true, ..self }
+    }
+
+    /// Tells a plain model its name and its [revision](naikan_model::Checkpoint::revision). They are
+    /// saved with a probe, a lens or a vector, which another model then refuses or warns of.
+    pub fn with_name(self, name: &str, revision: &str) -> Self {
+        Self { identity: Some((name.into(), revision.into())), ..self }
     }
 
     pub(crate) fn architecture(&self) -> &Architecture {
-        match &self.0 {
+        match &self.kind {
             Kind::Plain(model) => model.architecture(),
             Kind::Stored(_, model) => model.checkpoint().architecture(),
         }
     }
 
     pub(crate) fn tokenizer(&self) -> Option<&Tokenizer> {
-        match &self.0 {
+        match &self.kind {
             Kind::Plain(model) => model.tokenizer().ok(),
             Kind::Stored(_, model) => model.tokenizer().ok(),
         }
     }
 
     pub(crate) fn is_stored(&self) -> bool {
-        matches!(self.0, Kind::Stored(..))
+        matches!(self.kind, Kind::Stored(..))
     }
 
     pub(crate) fn is_on_cpu(&self) -> Result<bool> {
-        Ok(match &self.0 {
+        Ok(match &self.kind {
             Kind::Plain(model) => *model.devices() == Devices::cpu(),
             Kind::Stored(_, model) => model.info().device.parse::<Devices>()? == Devices::cpu(),
         })
     }
 
     pub(crate) fn is_in_half_precision(&self) -> Result<bool> {
-        let dtype = match &self.0 {
+        let dtype = match &self.kind {
             Kind::Plain(model) => model.dtype(),
             Kind::Stored(_, model) => model.info().dtype.parse()?,
         };
         Ok(matches!(dtype, Dtype::Bf16 | Dtype::F16))
     }
 
-    /// What to save with something fitted at `site`. A plain model does not know its name.
+    /// What to save with something fitted at `site`.
     pub(crate) fn origin(&self, site: Site) -> Option<Origin> {
-        match &self.0 {
-            Kind::Plain(_) => None,
-            Kind::Stored(_, model) => Some(model.info().origin(site)),
-        }
+        let (name, revision) = self.identity.as_ref()?;
+        Some(Origin::new(name, Some(revision), &site.to_string()))
     }
 
     pub(crate) fn states_on_disk(&self, width: usize) -> Result<StatesOnDisk<usize>> {
-        match &self.0 {
+        match &self.kind {
             Kind::Plain(_) => StatesOnDisk::in_temporary_folder(width),
             Kind::Stored(lab, _) => StatesOnDisk::new(lab, width),
         }
@@ -90,16 +106,20 @@ impl<'a> Host<'a> {
         &self,
         batches: Batches,
         items: &[I],
-        work: impl FnMut(&[I]) -> Result<Vec<T>>,
+        mut work: impl FnMut(&[I]) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        match &self.0 {
-            Kind::Plain(_) => {
-                let by_batch =
-                    items.chunks(batches.size()).map(work).collect::<Result<Vec<_>>>()?;
-                Ok(by_batch.into_iter().flatten().collect())
-            }
-            Kind::Stored(lab, _) => lab.map(batches, items, work)?.gather(),
+        if let Kind::Stored(lab, _) = &self.kind {
+            return lab.map(batches, items, work)?.gather();
         }
+        let shown = if self.shows_progress { items.len() } else { 0 };
+        let progress = Progress::new(batches.label(), shown);
+        let mut results = Vec::new();
+        for batch in items.chunks(batches.size()) {
+            check_interrupt()?;
+            results.extend(work(batch)?);
+            progress.advance(batch.len());
+        }
+        Ok(results)
     }
 
     /// [`StoredModel::compute`].
@@ -111,7 +131,7 @@ impl<'a> Host<'a> {
         input: &I,
         work: fn(&Model, &I) -> Result<T>,
     ) -> Result<T> {
-        match &self.0 {
+        match &self.kind {
             Kind::Plain(model) => work(model, input),
             Kind::Stored(_, model) => model.compute(name, version, input, work),
         }
@@ -126,7 +146,7 @@ impl<'a> Host<'a> {
         input: &I,
         work: fn(&I) -> Result<T>,
     ) -> Result<T> {
-        match &self.0 {
+        match &self.kind {
             Kind::Plain(_) => work(input),
             Kind::Stored(lab, _) => lab.compute(name, version, input, work),
         }

@@ -52,15 +52,18 @@ pub(crate) fn layers_of(sites: &[Site], architecture: &Architecture) -> Result<V
     Ok(layers)
 }
 
-/// The sites that `--site` and `--layers` ask for, from the first block to the last.
-pub(crate) fn sites_named(name: &str, chosen: &[usize], layers: usize) -> Result<Vec<Site>> {
+/// The sites of the kind `name`, such as `resid_post`, in the `chosen` blocks of a model with so many
+/// `layers`, from the first to the last. If none is chosen they are in every block.
+pub fn sites_named(name: &str, chosen: &[usize], layers: usize) -> Result<Vec<Site>> {
     let Ok(every_layer) = Site::named(name, layers) else {
         return refuse(format!("`{name}` is not a site; use one of {SITES}"));
     };
     if chosen.is_empty() {
         return Ok(every_layer);
     } else if !Site::named(name, 0)?.is_empty() {
-        return refuse(format!("with --layers, --site is a name such as resid_post, not {name}"));
+        return refuse(format!(
+            "with a list of layers, the site is a name such as resid_post, not {name}"
+        ));
     }
     let of_layer = |layer: &usize| format!("{}.{layer}", name.trim()).parse::<Site>();
     let mut sites = chosen.iter().map(of_layer).collect::<naikan_model::Result<Vec<_>>>()?;

@@ -16,6 +16,7 @@ mod tokens;
 pub use cautions::Cautions;
 pub use compare::compare;
 pub use host::Host;
+pub use inputs::sites_named;
 pub use naikan_kit::{Error, Result};
 pub use naikan_stats::{Estimate, Part};
 pub use tokens::Token;

@@ -125,11 +125,12 @@ impl Download<'_> {
         announce_download(self.label, total - have);
         let verb = if have == 0 { "Downloading" } else { "Resuming" };
         let label = format!("{verb} {}", self.label);
-        let progress = Progress::styled(&label, total, "{bytes}/{total_bytes}");
+        let progress = Progress::start(&label, total, true);
         progress.advance(have as usize);
         let mut body = response.into_body().into_reader();
         let mut buffer = vec![0; 1 << 18];
         loop {
+            crate::check_interrupt()?;
             let read = body.read(&mut buffer);
             let count = read.map_err(|cause| Failure::Passing(attempt.broken(cause.into())))?;
             if count == 0 {

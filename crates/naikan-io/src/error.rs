@@ -22,6 +22,8 @@ pub enum Error {
     Download { url: String, problem: String },
     #[error("{repo}: {problem}")]
     Hub { repo: String, problem: String },
+    #[error("the work was interrupted")]
+    Interrupted,
 }
 
 impl Error {

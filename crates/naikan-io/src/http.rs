@@ -86,7 +86,7 @@ pub struct Retries {
 
 impl Retries {
     /// Warns of the setback that ended attempt number `tries`, and waits until the next is due. If
-    /// there is to be none, or `is_stopped` comes true meanwhile, the error says what happened.
+    /// there is to be none, or `is_stopped` comes true or the work is interrupted meanwhile, the error says what happened.
     pub fn wait(
         &self,
         url: &str,
@@ -109,7 +109,7 @@ impl Retries {
         warn(format_args!("{url}: {problem}; trying again in {:.1} s", wait.as_secs_f64()));
         let start = Instant::now();
         while let Some(left) = wait.checked_sub(start.elapsed()) {
-            if is_stopped() {
+            if is_stopped() || crate::check_interrupt().is_err() {
                 return Err(problem);
             }
             std::thread::sleep(left.min(Duration::from_millis(100)));

@@ -32,6 +32,7 @@ mod table;
 mod tensor_file;
 mod terminal;
 mod text;
+mod watch;
 
 pub use amounts::{announce_download, describe_duration};
 #[cfg(feature = "archive")]
@@ -61,3 +62,4 @@ pub use table::{Header, Row, parse_table, parse_table_verbatim, read_table, tidy
 pub use tensor_file::{TensorReader, TensorWriter};
 pub use terminal::{Progress, exit_code, note, print, warn, warn_once};
 pub use text::{read_json, read_text};
+pub use watch::{Event, Watch, check_interrupt};

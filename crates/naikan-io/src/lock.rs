@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::{Error, Result, note};
+use crate::{Error, Result, check_interrupt, note};
 
 const POLL: Duration = Duration::from_millis(25);
 /// A wait of this length is mentioned.
@@ -40,6 +40,7 @@ impl Lock {
             Ok(None) => Self::by_creating(&with_suffix(subject, ".held"), ABANDONED_AFTER),
             Err(cause) => Err(cause),
         };
+        check_interrupt()?;
         lock.map_err(Error::write(&path))
     }
 
@@ -53,12 +54,12 @@ impl Lock {
                     return Ok(Some(Self { path: path.into(), _holder: Holder::Flock(file) }));
                 }
                 // In the first case its last holder has just deleted the file.
-                Ok(()) | Err(TryLockError::WouldBlock) => waiting.pause(),
+                Ok(()) | Err(TryLockError::WouldBlock) => waiting.pause()?,
                 // So it has, as NFS tells it.
                 Err(TryLockError::Error(cause))
                     if cause.kind() == ErrorKind::StaleNetworkFileHandle =>
                 {
-                    waiting.pause()
+                    waiting.pause()?
                 }
                 // ENOSYS, ENOLCK, EOPNOTSUPP, or a number of the file system's own.
                 Err(TryLockError::Error(_)) => {
@@ -90,7 +91,7 @@ impl Lock {
                     _ => seen_at = Instant::now(),
                 }
             }
-            waiting.pause();
+            waiting.pause()?;
         };
         let (sender, receiver) = mpsc::channel();
         let lock = Self { path: path.into(), _holder: Holder::Toucher(sender) };
@@ -121,11 +122,12 @@ impl<'a> Waiting<'a> {
         Self { path, mention_at: Some(Instant::now() + LONG_WAIT) }
     }
 
-    fn pause(&mut self) {
+    fn pause(&mut self) -> io::Result<()> {
         if self.mention_at.take_if(|time| *time < Instant::now()).is_some() {
             note(format_args!("Waiting for another process, which holds {}", self.path.display()));
         }
         thread::sleep(POLL);
+        check_interrupt().map_err(io::Error::other)
     }
 }
 

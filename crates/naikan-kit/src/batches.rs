@@ -21,6 +21,11 @@ impl Batches {
         Self { size, ..self }
     }
 
+    /// What names the work.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
     /// The number of items in a batch.
     pub fn size(&self) -> usize {
         self.size

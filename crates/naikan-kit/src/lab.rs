@@ -121,6 +121,7 @@ impl Lab {
         }
         let progress = Progress::new(label, items.len());
         let one_batch = |batch: &[I]| {
+            naikan_io::check_interrupt()?;
             let results = work(batch)?;
             if results.len() != batch.len() {
                 let counts = format!("{} items gave {} results", batch.len(), results.len());

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use naikan_io::{Hub, note};
+use naikan_io::{Hub, check_interrupt, note};
 use naikan_model::Checkpoint;
 use naikan_report::Report;
 use serde_json::{Map, Value};
@@ -155,6 +155,8 @@ impl<'a, S: Study> Runner<'a, S> {
         if !lab.is_dry_run() {
             lab.note_work();
         }
+        // A study may record a step that failed, and go on. Such results are not whole.
+        check_interrupt()?;
         let results = results?;
         lab.check_replies()?;
         Ok(results)

@@ -131,6 +131,7 @@ impl Solver<'_> {
         let mut scores = product(self.x.as_ref(), w.as_ref())?;
         let (mut point, mut left) = (self.evaluate(w, &scores), 1.0_f64);
         for _ in 0..MAX_STEPS {
+            naikan_io::check_interrupt()?;
             let gradient = self.back(point.slopes.as_ref(), w)?;
             let (step, solved) = self.newton_step(&point, &gradient, left)?;
             let (expected, moved) =

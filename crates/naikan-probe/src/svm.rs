@@ -36,9 +36,10 @@ pub(crate) fn path(
         };
         cs.iter().map(solve).collect()
     };
+    let watch = naikan_io::Watch::current();
     let paths: Vec<_> = (weights.len() - outputs..weights.len())
         .into_par_iter()
-        .map(one_class)
+        .map(|class| watch.over(|| one_class(class)))
         .collect::<Result<_>>()?;
     let solution = |c: usize| Solution {
         coefficients: Mat::from_fn(outputs, x.ncols(), |class, j| paths[class][c].0[j]),
@@ -72,6 +73,7 @@ impl Problem<'_> {
     fn solve(&self, w: &mut Vec<f64>) -> Result<bool> {
         let mut slack = self.slack(w)?;
         for _ in 0..MAX_STEPS {
+            naikan_io::check_interrupt()?;
             let next =
                 self.ridge(&Vec::from_iter((0..slack.len()).filter(|&row| slack[row] > 0.0)))?;
             let next_slack = self.slack(&next)?;

@@ -30,12 +30,13 @@ pub fn sweep<K: Sync, T: Send, E: Send>(
     let workers = (MEMORY / values.max(1).saturating_mul(8 * COPIES))
         .clamp(1, naikan_linalg::kernels::threads());
     let next = AtomicUsize::new(0);
+    let watch = naikan_io::Watch::current();
     let worker = || {
         let mut done = Vec::new();
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(key) = keys.get(index) else { return done };
-            let result = work(key);
+            let result = watch.over(|| work(key));
             if result.is_err() {
                 next.store(keys.len(), Ordering::Relaxed);
             }

@@ -2,8 +2,10 @@ use std::collections::BTreeMap;
 
 use crate::{Figure, Table, escape};
 
+const PAGE_STYLE: &str = "\
+font:15px/1.5 system-ui,sans-serif;color:#222;background:#fff;max-width:76rem;margin:2rem auto;padding:0 1rem";
+
 const STYLE: &str = "\
-body{font:15px/1.5 system-ui,sans-serif;color:#222;background:#fff;max-width:76rem;margin:2rem auto;padding:0 1rem}\
 h2{margin-top:2.5rem;border-bottom:1px solid #ccc}h3{font-size:1rem;margin:1.6rem 0 .4rem}\
 table{border-collapse:collapse;font-size:.88rem;border-top:2px solid #222;border-bottom:2px solid #222}\
 th,td{padding:.2rem .6rem;text-align:left}th{border-bottom:1px solid #222;vertical-align:bottom}\
@@ -119,13 +121,23 @@ impl Report {
         &self.text
     }
 
+    /// The report as one element for another page, such as a notebook. Its styles apply only within it.
+    pub fn to_html_element(&self) -> String {
+        let Self { title, body, .. } = self;
+        format!(
+            "<div class=\"naikan-report\">\n\
+             <style>.naikan-report{{{PAGE_STYLE};margin:0;{STYLE}}}</style>\n\
+             <h1>{title}</h1>\n{body}</div>\n"
+        )
+    }
+
     /// The text of every file by its relative path: `report.html`, `tables/…` and `figures/…`.
     pub fn files(self) -> BTreeMap<String, String> {
         let Self { title, body, mut files, .. } = self;
         let page = format!(
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width\">\n<title>{title}</title>\n\
-             <style>{STYLE}</style>\n<h1>{title}</h1>\n{body}</html>\n"
+             <style>body{{{PAGE_STYLE}}}{STYLE}</style>\n<h1>{title}</h1>\n{body}</html>\n"
         );
         files.insert("report.html".into(), page);
         files

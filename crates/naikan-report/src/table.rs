@@ -113,37 +113,39 @@ impl Table {
             .collect()
     }
 
-    /// CSV with numbers in full. A column of estimates becomes three: the value, `low` and `high`.
-    pub fn to_csv(&self) -> String {
-        let with_intervals: Vec<bool> = (0..self.columns.len())
-            .map(|column| self.rows.iter().any(|row| row[column].interval().is_some()))
-            .collect();
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        let mut write = |cells: Vec<[String; 3]>| {
-            let widths = with_intervals.iter().map(|&three| if three { 3 } else { 1 });
-            // Writing to memory cannot fail.
-            writer
-                .write_record(cells.iter().zip(widths).flat_map(|(cell, width)| &cell[..width]))
-                .ok();
-        };
-        write(
-            self.columns
-                .iter()
-                .map(|name| ["", " low", " high"].map(|end| escape::spreadsheet(name) + end))
-                .collect(),
-        );
-        for row in &self.rows {
-            let fields = |cell: &Cell| match cell {
-                Cell::Text(text) | Cell::Tinted(text, _) => {
-                    [escape::spreadsheet(text), String::new(), String::new()]
-                }
-                _ => {
-                    let (low, high) = cell.interval().unzip();
-                    [cell.value(), low, high]
-                        .map(|number| number.map_or(String::new(), |n| n.to_string()))
-                }
+    /// Each column's name and cells, as a data frame holds them. A column of estimates becomes three
+    /// of numbers: the value, `low` and `high`.
+    pub fn plain_columns(&self) -> Vec<(String, Vec<Cell>)> {
+        let mut columns = Vec::new();
+        for (column, name) in self.columns.iter().enumerate() {
+            let cells = || self.rows.iter().map(|row| &row[column]);
+            let plain = |cell: &Cell| match *cell {
+                Cell::Estimate(value, ..) => Cell::Number(value),
+                _ => cell.clone(),
             };
-            write(row.iter().map(fields).collect());
+            columns.push((name.clone(), cells().map(plain).collect()));
+            if cells().any(|cell| cell.interval().is_some()) {
+                let low = |cell: &Cell| cell.interval().map(|(low, _)| low).into();
+                let high = |cell: &Cell| cell.interval().map(|(_, high)| high).into();
+                columns.push((format!("{name} low"), cells().map(low).collect()));
+                columns.push((format!("{name} high"), cells().map(high).collect()));
+            }
+        }
+        columns
+    }
+
+    /// CSV of its [plain columns](Self::plain_columns), with numbers in full.
+    pub fn to_csv(&self) -> String {
+        let columns = self.plain_columns();
+        let field = |cell: &Cell| match cell {
+            Cell::Text(text) | Cell::Tinted(text, _) => escape::spreadsheet(text),
+            _ => cell.value().map_or(String::new(), |number| number.to_string()),
+        };
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        // Writing to memory cannot fail.
+        writer.write_record(columns.iter().map(|(name, _)| escape::spreadsheet(name))).ok();
+        for row in 0..self.rows.len() {
+            writer.write_record(columns.iter().map(|(_, cells)| field(&cells[row]))).ok();
         }
         String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
     }

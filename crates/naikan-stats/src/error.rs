@@ -28,4 +28,6 @@ pub enum Error {
     Column { name: String, problem: String },
     #[error("{0}")]
     Model(String),
+    #[error("the fit was interrupted")]
+    Interrupted,
 }

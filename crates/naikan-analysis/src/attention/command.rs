@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Head, Pattern, Patterns};
-use crate::inputs::{described, files_of, refuse};
+use crate::inputs::{described, files_of};
 use crate::{Host, Result};
 
 /// How many prompts get a figure.
@@ -39,6 +39,13 @@ pub struct Results {
     pub patterns: Vec<Patterns>,
 }
 
+impl Results {
+    /// Of the `patterns` that these `heads` have in each prompt.
+    pub fn new(heads: Vec<Head>, patterns: Vec<Patterns>) -> Self {
+        Self { heads, patterns }
+    }
+}
+
 impl Study for Command {
     const FORMAT: Format = Format::new("attention results", 1);
     const PRESETS: &[Preset] = &[Preset::Quick];
@@ -60,15 +67,10 @@ impl Study for Command {
     fn run(&self, lab: &Lab) -> Result<Results> {
         let file = self.prompts.read()?;
         let model = lab.model()?;
-        let mut heads = Vec::new();
-        for text in &self.heads {
-            let mut named = heads_named(text, model.checkpoint().architecture().heads())?;
-            named.retain(|head| !heads.contains(head));
-            heads.extend(named);
-        }
+        let heads = Head::named(&self.heads, model.checkpoint().architecture())?;
         let prompts = file.encode(model.checkpoint())?;
         let patterns = Patterns::of(Host::stored(lab, &model), &prompts, &heads)?;
-        Ok(Results { heads, patterns })
+        Ok(Results::new(heads, patterns))
     }
 
     fn report(results: &Results) -> Report {
@@ -87,17 +89,6 @@ impl Study for Command {
         let mut files = Files::default();
         files.insert("attention.csv", Patterns::table(&results.patterns).to_csv());
         Ok(files)
-    }
-}
-
-/// `9.6` is one head, and `9` all the `heads` of that layer.
-fn heads_named(text: &str, heads: usize) -> Result<Vec<Head>> {
-    let numbers: Option<Vec<usize>> =
-        text.trim().split('.').map(|part| part.parse().ok()).collect();
-    match numbers.as_deref() {
-        Some(&[layer]) => Ok((0..heads).map(|head| Head::new(layer, head)).collect()),
-        Some(&[layer, head]) => Ok(vec![Head::new(layer, head)]),
-        _ => refuse(format!("`{text}` is not a head; write LAYER.HEAD, such as 9.6")),
     }
 }
 

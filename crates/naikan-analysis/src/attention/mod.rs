@@ -6,7 +6,7 @@ use std::fmt;
 
 pub use command::{Command, Results};
 use naikan_kit::Batches;
-use naikan_model::{At, Model, Prompt, Site};
+use naikan_model::{Architecture, At, Model, Prompt, Site};
 use naikan_report::{Cell, Figure, Panel, Series, Table};
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,27 @@ pub struct Pattern {
 }
 
 impl Head {
+    /// The heads that `names` stand for, each once. `9.6` is one head, and `9` every head of that layer.
+    pub fn named(names: &[String], architecture: &Architecture) -> Result<Vec<Self>> {
+        let mut heads = Vec::new();
+        for name in names {
+            let numbers: Option<Vec<usize>> =
+                name.trim().split('.').map(|part| part.parse().ok()).collect();
+            let mut named = match numbers.as_deref() {
+                Some(&[layer]) => {
+                    (0..architecture.heads()).map(|head| Self::new(layer, head)).collect()
+                }
+                Some(&[layer, head]) => vec![Self::new(layer, head)],
+                _ => {
+                    return refuse(format!("`{name}` is not a head; write LAYER.HEAD, such as 9.6"));
+                }
+            };
+            named.retain(|head| !heads.contains(head));
+            heads.extend(named);
+        }
+        Ok(heads)
+    }
+
     /// Head `head` of block `layer`.
     pub fn new(layer: usize, head: usize) -> Self {
         Self { layer, head }

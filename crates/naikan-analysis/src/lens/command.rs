@@ -85,6 +85,21 @@ pub struct Results {
     pub fitted: Option<JacobianLens>,
 }
 
+impl Results {
+    /// Of `readings` through a Jacobian lens, or with none through the logit lens. It warns of any caution.
+    pub fn new(readings: Vec<Reading>, jacobians: Option<&JacobianLens>) -> Self {
+        let lens = if jacobians.is_some() { Kind::Jacobian } else { Kind::Logit };
+        let fit = jacobians.map(|lens| lens.fitted_on().clone());
+        let mut cautions = Cautions::default();
+        if fit.as_ref().is_some_and(|fit| fit.texts < ENOUGH_TEXTS) {
+            cautions.add(format!(
+                "a Jacobian lens from fewer than {ENOUGH_TEXTS} texts is noisy, above all in early layers"
+            ));
+        }
+        Self { lens, fit, cautions, readings, fitted: None }
+    }
+}
+
 impl Command {
     fn kind(&self) -> Result<Kind> {
         let names_a_lens = self.fit.is_some() || self.lens.is_some();
@@ -161,14 +176,8 @@ impl Study for Command {
         }
         let jacobians = loaded.as_ref().or(fitted.as_ref());
         let readings = self.lens(jacobians).read(&host, &prompts)?;
-        let fit = jacobians.map(|lens| lens.fitted_on().clone());
-        let mut cautions = Cautions::default();
-        if fit.as_ref().is_some_and(|fit| fit.texts < ENOUGH_TEXTS) {
-            cautions.add(format!(
-                "a Jacobian lens from fewer than {ENOUGH_TEXTS} texts is noisy, above all in early layers"
-            ));
-        }
-        Ok(Results { lens: kind, fit, cautions, readings, fitted })
+        let results = Results::new(readings, jacobians);
+        Ok(Results { fitted, ..results })
     }
 
     fn report(results: &Results) -> Report {

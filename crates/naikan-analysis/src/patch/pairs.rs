@@ -106,7 +106,8 @@ impl Pair {
         side_by_side.take_while(|(clean, corrupted)| clean == corrupted).count()
     }
 
-    fn of_prompts(
+    /// [`of_texts`](Self::of_texts) for prompts that are encoded already.
+    pub fn of_prompts(
         tokenizer: &Tokenizer,
         clean: Prompt,
         corrupted: Prompt,

@@ -30,7 +30,8 @@ fn check_classes(examples: &Examples, classes: &[String], cautions: &mut Caution
     let [train, validation, test] = Part::ALL.map(|part| {
         BTreeSet::from_iter(examples.rows_of(part).into_iter().map(|row| classes[row].as_str()))
     });
-    let advice = "Give each class rows in at least 3 groups, or for measurements --task regression";
+    let advice =
+        "Give each class rows in at least 3 groups, or for measurements choose the task regression";
     let seen = BTreeSet::from_iter(train.union(&validation).copied());
     if train.len() < 2 || validation.len() < 2 {
         return refuse(format!(

@@ -1,9 +1,8 @@
 //! The `probe_layers` command.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
-use naikan_io::{Format, note};
+use naikan_io::Format;
 use naikan_kit::{Compared, Comparison, Files, Lab, Preset, PromptFlags, Study};
 use naikan_model::At;
 use naikan_probe::Labels;
@@ -50,22 +49,6 @@ pub struct Command {
     pub json: bool,
 }
 
-impl Command {
-    fn targets(&self, labels: &Labels) -> Result<Targets> {
-        let inferred =
-            if labels.are_measurements() { Task::Regression } else { Task::Classification };
-        let task = self.task.unwrap_or(inferred);
-        if task == Task::Regression {
-            return Ok(Targets::Numbers(labels.numbers()?));
-        }
-        let classes = HashSet::<_>::from_iter(&labels.labels).len();
-        if self.task.is_none() && classes > 2 && labels.numbers().is_ok() {
-            note(format!("The labels are taken for {classes} classes; see --task regression"));
-        }
-        Ok(Targets::Classes(labels.labels.clone()))
-    }
-}
-
 impl Study for Command {
     const FORMAT: Format = Format::new("probe_layers results", 1);
     const PRESETS: &[Preset] = &[Preset::Quick];
@@ -88,7 +71,7 @@ impl Study for Command {
         let file = self.prompts.read()?;
         let path = &self.prompts.prompts;
         let labels = Labels::read_column(path, Some(&self.label), self.group.as_deref())?;
-        let targets = self.targets(&labels)?;
+        let targets = Targets::of(&labels, self.task)?;
 
         let model = lab.model()?;
         let sites = sites_named(&self.site, &self.layers, model.info().layers)?;

@@ -1,9 +1,13 @@
 //! Texts with their labels, divided for training, validation and testing.
 
+use naikan_io::note;
 use naikan_model::Prompt;
+use naikan_probe::Labels;
 use naikan_stats::Part;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
+use super::Task;
 use crate::Result;
 use crate::groups::{check_split, numbered};
 use crate::inputs::refuse;
@@ -22,6 +26,24 @@ pub enum Targets {
 }
 
 impl Targets {
+    /// The labels as the targets of `task`. Without one, [measurements](Labels::are_measurements) are
+    /// numbers, and other labels are classes.
+    pub fn of(labels: &Labels, task: Option<Task>) -> Result<Self> {
+        let inferred =
+            if labels.are_measurements() { Task::Regression } else { Task::Classification };
+        if task.unwrap_or(inferred) == Task::Regression {
+            return Ok(Self::Numbers(labels.numbers()?));
+        }
+        let classes = HashSet::<_>::from_iter(&labels.labels).len();
+        if task.is_none() && classes > 2 && labels.numbers().is_ok() {
+            note(format!(
+                "The labels are taken for {classes} classes; if they are measurements, set the task \
+                 to regression"
+            ));
+        }
+        Ok(Self::Classes(labels.labels.clone()))
+    }
+
     fn len(&self) -> usize {
         match self {
             Self::Classes(classes) => classes.len(),

@@ -15,7 +15,7 @@ use address::Address;
 use api_key::ApiKey;
 pub use extra_body::ExtraBody;
 use naikan_io::http::{self, Retries, Setback};
-use naikan_io::{Bundle, Key, Progress, Store, note, warn_once};
+use naikan_io::{Bundle, Key, Progress, Store, Watch, check_interrupt, note, warn_once};
 use protocol::{Failure, interpret, message_in};
 use serde_json::{Map, Value, json};
 use ureq::Agent;
@@ -299,8 +299,8 @@ impl Chat for Client {
         let progress = Progress::new(&format!("Asking {}", self.model), distinct.len());
         let next = AtomicUsize::new(0);
         let failure = OnceLock::new();
-        let stopped = || failure.get().is_some();
-        // After a failure no new request starts, and those under way finish and are stored.
+        let stopped = || failure.get().is_some() || check_interrupt().is_err();
+        // After a failure or an interruption no new request starts, and those under way finish and are stored.
         let work = || {
             while let Some(turns) = distinct.get(next.fetch_add(1, Relaxed)).filter(|_| !stopped())
             {
@@ -311,9 +311,13 @@ impl Chat for Client {
                 progress.advance(1);
             }
         };
+        let watch = Watch::current();
         std::thread::scope(|scope| {
-            (0..self.concurrency.min(distinct.len())).for_each(|_| drop(scope.spawn(work)))
+            for _ in 0..self.concurrency.min(distinct.len()) {
+                scope.spawn(|| watch.over(work));
+            }
         });
+        check_interrupt()?;
         match failure.into_inner() {
             Some(error) => Err(error),
             None => {

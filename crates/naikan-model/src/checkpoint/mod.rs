@@ -109,7 +109,7 @@ impl Checkpoint {
 
     /// [`Tokenizer::encode`], or an error if the text is longer than the context. A very long text
     /// is refused as soon as its beginning fills the context.
-    pub(crate) fn encode_within_context(&self, text: Text) -> Result<Prompt> {
+    pub fn encode_within_context(&self, text: Text) -> Result<Prompt> {
         let context = self.architecture.context();
         if self.tokenizer()?.surely_exceeds(text.as_str(), context)? {
             let bytes = text.as_str().len();

@@ -34,6 +34,7 @@ pub(crate) use linear::{Linear, Projection, Update, Weight};
 pub(crate) use linear_block::{Context, LinearBlock};
 pub(crate) use map_view::MapView;
 pub(crate) use mlp::Mlp;
+use naikan_io::check_interrupt;
 pub(crate) use nf4::{Decoded, Nf4};
 pub(crate) use norm::{Norm, Norms};
 pub(crate) use replies::ReplyCache;
@@ -103,6 +104,7 @@ impl Decoder {
             if extent.last < Site::ResidPre(layer) {
                 break;
             }
+            check_interrupt()?;
             if block.device != x.device() {
                 x = x.f_to_device(block.device)?;
                 layout = Layout::new(batch, x.device())?;

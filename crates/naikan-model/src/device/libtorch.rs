@@ -58,7 +58,8 @@ impl Libtorch {
     /// The number of CUDA devices, or why there are none.
     pub(super) fn cuda_devices(&self) -> std::result::Result<usize, String> {
         let install = "run `install_libtorch.py --link .libtorch` on a machine with an NVIDIA \
-                       driver, or on another with `--flavour cuda`, and build again";
+                       driver, or on another with `--flavour cuda`, and build again. In \
+                       Python, install a build of torch that has CUDA";
         match &self.cuda {
             None => Err(format!("this libtorch has no CUDA libraries; {install}")),
             Some(Err(problem)) => Err(problem.clone()),
@@ -76,7 +77,7 @@ impl Libtorch {
 
 /// The main library, which is loaded already. If this crate is part of a plug-in, its symbols are
 /// not among the library's.
-fn main_library() -> std::result::Result<Library, libloading::Error> {
+pub(crate) fn main_library() -> std::result::Result<Library, libloading::Error> {
     // SAFETY: its initialisers have run, and do not run again.
     unsafe { Library::new(libloading::library_filename("torch_cpu")) }
 }

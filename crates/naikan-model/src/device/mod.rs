@@ -10,6 +10,8 @@ use std::str::FromStr;
 
 pub use driver::{Card, Driver};
 pub use libtorch::Libtorch;
+#[cfg(target_os = "linux")]
+pub(crate) use libtorch::main_library;
 use naikan_io::warn;
 pub(crate) use room::{Ceiling, HOST_BYTES, Room};
 use tch::{Device, Kind, Tensor};

@@ -73,29 +73,38 @@ impl Vectors {
         }))
     }
 
-    pub(super) fn from_activations(activations: &Activations) -> Self {
+    /// A vector for each position, from activations that were kept as plain tensors. Each of `prompts`
+    /// is one prompt's `[positions, …]` at `site`, as [`Activations::tensors`] gives them.
+    /// [`Edit::replace`](crate::Edit::replace) with them is a patch.
+    pub fn by_position(site: Site, prompts: &[Tensor]) -> Self {
         let table = || {
-            let tensors: Vec<&Tensor> = activations.tensors().collect();
-            let longest =
-                tensors.iter().filter_map(|t| t.size().last().copied()).max().unwrap_or(0);
-            let fill = activations.site().hidden().unwrap_or(0.0);
-            let (mut padded, mut positions, mut end) = (Vec::new(), Vec::new(), 0);
-            for tensor in tensors {
-                padded.push(resize_last(tensor, longest, fill)?);
-                positions.push(end..end + tensor.size()[0] as usize);
-                end += tensor.size()[0] as usize;
+            let mut tensors = Vec::new();
+            let mut starts = Vec::new();
+            for tensor in prompts {
+                let tensor = fetch(tensor)?;
+                let [positions, .., last] = tensor.size()[..] else {
+                    return Err(crate::Error::request("a patch has a row for each position"));
+                };
+                let visible = match site.hidden() {
+                    Some(hidden) => tensor.f_masked_fill(&tensor.f_eq(hidden)?, 0.0)?,
+                    None => tensor.shallow_clone(),
+                };
+                if !all_finite(&visible)? {
+                    return Err(crate::Error::request("its vectors hold NaN or infinity"));
+                }
+                // Only an attention map's start matters. Its last query is its last key.
+                starts.push((last - positions).max(0) as usize);
+                tensors.push(tensor);
             }
-            let origin = Some((
-                activations.site(),
-                activations.positions().map(|taken| taken.start).collect(),
-            ));
-            Ok(Table {
-                positions: Some(positions),
-                origin,
-                ..Table::of(Tensor::f_cat(&padded, 0)?)
-            })
+            Table::of_patch(site, &Vec::from_iter(&tensors), starts)
         };
         Self::new(table())
+    }
+
+    pub(super) fn from_activations(activations: &Activations) -> Self {
+        let tensors = Vec::from_iter(activations.tensors());
+        let starts = activations.positions().map(|taken| taken.start).collect();
+        Self::new(Table::of_patch(activations.site(), &tensors, starts))
     }
 
     pub(super) fn table(&self) -> std::result::Result<&Table, String> {
@@ -112,6 +121,26 @@ impl Serialize for Vectors {
 impl Table {
     fn of(values: Tensor) -> Self {
         Self { values, positions: None, origin: None, copies: Mutex::default() }
+    }
+
+    /// `starts` has the position of the first row of each of `tensors`.
+    fn of_patch(site: Site, tensors: &[&Tensor], starts: Vec<usize>) -> Result<Self> {
+        let widths = tensors.iter().filter_map(|tensor| tensor.size().last().copied());
+        let most_keys = widths.max().unwrap_or(0);
+        let mut padded = Vec::new();
+        let mut positions = Vec::new();
+        let mut end = 0;
+        for tensor in tensors {
+            padded.push(match site.hidden() {
+                Some(hidden) => resize_last(tensor, most_keys, hidden)?,
+                None => tensor.shallow_clone(),
+            });
+            let start = end;
+            end += tensor.size()[0] as usize;
+            positions.push(start..end);
+        }
+        let rows = Self::of(Tensor::f_cat(&padded, 0)?);
+        Ok(Self { positions: Some(positions), origin: Some((site, starts)), ..rows })
     }
 
     /// How many prompts it has vectors for.

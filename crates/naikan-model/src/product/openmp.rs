@@ -22,8 +22,6 @@ mod gcc {
     use std::ffi::{c_int, c_uint, c_void};
     use std::{ptr, thread};
 
-    use libloading::os::unix::Library;
-
     type Processors = unsafe extern "C" fn() -> c_int;
     type Parallel = unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void, c_uint, c_uint);
 
@@ -45,7 +43,8 @@ mod gcc {
     }
 
     fn functions() -> Option<(Processors, Parallel)> {
-        let program = Library::this();
+        // A symbol is also looked for in the libraries that this one needs.
+        let program = crate::device::main_library().ok()?;
         // SAFETY: these are the symbols' types in the runtime's ABI, and it is never unloaded.
         unsafe {
             let processors = *program.get::<Processors>(b"omp_get_num_procs\0").ok()?;

@@ -108,6 +108,7 @@ impl Plan<'_> {
 
         let mut by_layer = Vec::new();
         for (source, input) in inputs.iter().enumerate().rev() {
+            naikan_io::check_interrupt()?;
             let layer = source + 1;
             cotangents = cotangents.f_to_device(model.decoder.blocks[layer].device)?;
             point.linearise(model, layer, input)?.pull(&mut cotangents)?;

@@ -76,6 +76,7 @@ impl Plan<'_> {
         let (rows, coordinates) = objects.size2()?;
         let mut parts = Vec::new();
         for start in (0..coordinates).step_by(rows as usize) {
+            naikan_io::check_interrupt()?;
             let chosen = objects.f_diagonal(start, 0, 1)?;
             let gradient = hooks.gradients(&chosen.f_sum(None)?, subject..subject + 1)?.remove(0);
             parts.push(gradient.f_narrow(0, 0, chosen.size()[0])?);

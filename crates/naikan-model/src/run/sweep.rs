@@ -126,6 +126,7 @@ impl Plan<'_> {
         let mut weights: Vec<Tensor> = sites.iter().map(|_| Tensor::new()).collect();
         let first_layer = self.run.hooks[0].site.layer().unwrap_or(0) + 1;
         for (layer, input) in (first_layer..).zip(inputs) {
+            naikan_io::check_interrupt()?;
             for tangent in &mut tangents {
                 *tangent = tangent.f_to_device(model.decoder.blocks[layer].device)?;
             }

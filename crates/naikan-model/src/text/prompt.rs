@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use serde::Serialize;
@@ -43,6 +43,17 @@ impl Prompt {
     /// tokens and this number, so copies need different numbers to get different replies.
     pub fn with_sample(self, sample: u64) -> Self {
         Self { sample, ..self }
+    }
+
+    /// [Numbers](Self::with_sample) the copies of each prompt from 0, in their order.
+    pub fn number_copies(mut prompts: Vec<Self>) -> Vec<Self> {
+        let mut copies = HashMap::new();
+        for prompt in &mut prompts {
+            let seen = copies.entry(prompt.ids.clone()).or_insert(0);
+            prompt.sample = *seen;
+            *seen += 1;
+        }
+        prompts
     }
 
     /// The tokens, special ones included.

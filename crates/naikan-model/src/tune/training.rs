@@ -252,6 +252,7 @@ impl Training {
         let progress = Progress::new("Training", self.steps.saturating_sub(first));
         let diverged = |step: usize| CheckpointFile::diverged(self.checkpoint.as_ref(), step);
         for step in first..self.steps {
+            naikan_io::check_interrupt()?;
             let chosen: Vec<_> = order.by_ref().take(per_step).collect();
             let Gradient { loss, norm, by_factor } =
                 Gradient::of(model, &chosen, self.batch, self.recomputes(model))?;

@@ -42,6 +42,11 @@ pub struct Labels {
 }
 
 impl Labels {
+    /// Labels that are at hand already. They are taken as they are, and have no groups.
+    pub fn new(labels: Vec<String>) -> Self {
+        Self { labels, groups: None }
+    }
+
     /// Reads a label a line, a JSON array, a `.npy` file of numbers or strings, or a table or JSONL
     /// with `label` and perhaps `group`. A missing label is an error, and so are two that differ
     /// only in letter case. `group` names another column or field for the groups.

@@ -19,6 +19,8 @@ const COMMON_LEVELS: [&str; 3] = ["None", "null", "-"];
 #[derive(Debug, Clone, Default)]
 pub struct Frame {
     columns: Vec<(String, Vec<String>)>,
+    /// The levels of each column that was declared to be a factor.
+    factors: HashMap<String, Vec<String>>,
     row_numbers: Vec<usize>,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Table<'a> {
 /// The complete rows of one column.
 pub(super) struct Column<'a> {
     name: &'a str,
+    declared_levels: Option<&'a [String]>,
     /// With the numbers of their rows.
     pub(super) cells: Vec<(usize, &'a str)>,
 }
@@ -55,6 +58,29 @@ impl Frame {
     ) -> Self {
         self.columns.push((name.into(), cells.into_iter().map(|cell| cell.to_string()).collect()));
         self
+    }
+
+    /// Adds a factor, whatever its levels look like, as R's `factor(x, levels)` makes one. `codes` has
+    /// the index of each row's level, or `None` where that is missing. The first level that occurs is
+    /// the reference.
+    pub fn with_factor(
+        self,
+        name: &str,
+        levels: &[String],
+        codes: &[Option<usize>],
+    ) -> Result<Self> {
+        let refuse = |problem: String| Err(Error::Column { name: name.into(), problem });
+        if levels.iter().any(String::is_empty) {
+            return refuse("one of its levels is an empty text".into());
+        } else if BTreeSet::from_iter(levels).len() < levels.len() {
+            return refuse("two of its levels are spelt the same".into());
+        } else if let Some(code) = codes.iter().flatten().find(|&&code| code >= levels.len()) {
+            return refuse(format!("it has the code {code}, and {} levels", levels.len()));
+        }
+        let cells = codes.iter().map(|code| code.map_or("", |code| &levels[code]));
+        let mut frame = self.with_column(name, cells);
+        frame.factors.insert(name.into(), levels.into());
+        Ok(frame)
     }
 
     /// Sets the numbers by which messages name the rows, such as their lines in a file. Otherwise
@@ -79,6 +105,15 @@ impl Frame {
         Err(Error::Column { name: name.into(), problem })
     }
 
+    /// What a cell of the column `name` holds, unless it is missing.
+    fn value<'a>(&self, name: &str, cell: &'a str) -> Option<&'a str> {
+        if self.factors.contains_key(name) {
+            return (!cell.is_empty()).then_some(cell);
+        }
+        let cell = cell.trim();
+        (Gap::of(cell) != Some(Gap::Missing)).then_some(cell)
+    }
+
     /// `names` has at least one.
     pub(super) fn complete<'a>(&'a self, names: &[&'a str]) -> Result<Table<'a>> {
         let columns = names.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
@@ -86,8 +121,9 @@ impl Frame {
         if let Some(other) = columns.iter().find(|column| column.len() != length) {
             return Err(Error::Lengths { values: other.len(), labels: length });
         }
-        let is_missing = |cell: &str| Gap::of(cell.trim()) == Some(Gap::Missing);
-        let whole = |&row: &usize| columns.iter().all(|column| !is_missing(&column[row]));
+        let whole = |&row: &usize| {
+            names.iter().zip(&columns).all(|(name, cells)| self.value(name, &cells[row]).is_some())
+        };
         let rows: Vec<_> = (0..length).filter(whole).collect();
         if rows.is_empty() {
             return Err(Error::Model(format!(
@@ -97,8 +133,10 @@ impl Frame {
         }
         let mut by_name = HashMap::new();
         for (&name, cells) in names.iter().zip(columns) {
-            let cells = rows.iter().map(|&row| (self.number_of(row), cells[row].trim())).collect();
-            by_name.insert(name, Column { name, cells });
+            let cell = |&row: &usize| Some((self.number_of(row), self.value(name, &cells[row])?));
+            let cells = rows.iter().filter_map(cell).collect();
+            let declared_levels = self.factors.get(name).map(Vec::as_slice);
+            by_name.insert(name, Column { name, declared_levels, cells });
         }
         let numbers = rows.iter().map(|&row| self.number_of(row)).collect();
         Ok(Table { frame: self, columns: by_name, rows: numbers, left_out: length - rows.len() })
@@ -112,6 +150,9 @@ impl Column<'_> {
 
     /// For a column that can only be numeric.
     pub(super) fn measurements(&self) -> Result<Vec<f64>> {
+        if self.declared_levels.is_some() {
+            return self.error("it is a factor, and numbers are needed".into());
+        }
         if let Some((row, word)) = self.cells.iter().find(|(_, cell)| number(cell).is_none()) {
             self.refuse_failed_formulas()?;
             let advice =
@@ -123,6 +164,9 @@ impl Column<'_> {
 
     /// Nothing if it is a factor.
     pub(super) fn numbers(&self) -> Result<Option<Vec<f64>>> {
+        if self.declared_levels.is_some() {
+            return Ok(None);
+        }
         let (numeric, words): (Vec<_>, Vec<_>) =
             self.cells.iter().copied().partition(|(_, cell)| number(cell).is_some());
         let Some(&(word_row, word)) = words.first() else {
@@ -146,6 +190,9 @@ impl Column<'_> {
 
     /// A mark that is a common level among words gets only a warning there.
     pub(super) fn refuse_gaps(&self, other_advice: &str) -> Result<()> {
+        if self.declared_levels.is_some() {
+            return Ok(());
+        }
         self.refuse_failed_formulas()?;
         let has_numbers = self.cells.iter().any(|(_, cell)| number(cell).is_some());
         let may_be_a_level = |cell: &str| !has_numbers && COMMON_LEVELS.contains(&cell);
@@ -170,10 +217,16 @@ impl Column<'_> {
     }
 
     /// The distinct cells in R's order: by value if all are numbers, and else alphabetically. Two
-    /// that are one word in two cases, or one number as in `7` and `7.0`, are an error.
+    /// that are one word in two cases, or one number as in `7` and `7.0`, are an error. A declared
+    /// factor has its own order and spellings.
     pub(super) fn spellings(&self) -> Result<Vec<&str>> {
+        let distinct = BTreeSet::from_iter(self.cells.iter().map(|cell| cell.1));
+        if let Some(declared) = self.declared_levels {
+            let levels = declared.iter().map(String::as_str);
+            return Ok(levels.filter(|level| distinct.contains(level)).collect());
+        }
         self.refuse_failed_formulas()?;
-        let mut levels = Vec::from_iter(BTreeSet::from_iter(self.cells.iter().map(|cell| cell.1)));
+        let mut levels = Vec::from_iter(distinct);
         levels.sort_by_cached_key(|level| level.to_lowercase());
         let numeric = levels.iter().all(|level| number(level).is_some());
         if numeric {

@@ -171,10 +171,11 @@ impl MixedModel {
         }
         let design = Design::new(self, data)?;
         let solution = match &design.response {
-            Response::Binomial(counts) => binomial::fit(&design, counts, self.points)?,
-            Response::Gaussian(values) => gaussian::fit(&design, values, self.method())?,
+            Response::Binomial(counts) => binomial::fit(&design, counts, self.points),
+            Response::Gaussian(values) => gaussian::fit(&design, values, self.method()),
         };
-        Ok(Fit::new(self, design, solution))
+        naikan_io::check_interrupt().map_err(|_| Error::Interrupted)?;
+        Ok(Fit::new(self, design, solution?))
     }
 
     fn method(&self) -> Method {

@@ -54,6 +54,8 @@ struct Position {
 
 impl Position {
     fn at(objective: &mut impl Objective, point: DVector<f64>) -> Option<Self> {
+        // This ends the search, and `MixedModel::fit` says why.
+        naikan_io::check_interrupt().ok()?;
         let height = objective.at(&point)?;
         let is_finite = (height.value + height.gradient.sum()).is_finite();
         is_finite.then_some(Self { point, height })

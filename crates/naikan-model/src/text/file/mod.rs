@@ -3,7 +3,6 @@
 mod forms;
 mod record;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use naikan_io::read_text;
@@ -102,17 +101,14 @@ impl PromptFile {
                 "it was given options, and no prompt is in the chat format".into(),
             ));
         }
-        let mut copies = HashMap::new();
         let mut prompts = Vec::new();
         for Placed { place, entry } in &self.entries {
             let prompt = self.encode_entry(entry, checkpoint).map_err(|error| {
                 naikan_io::Error::content(&self.path, format!("{place}: {error}"))
             })?;
-            let copy =
-                copies.entry(prompt.ids().to_vec()).and_modify(|copy| *copy += 1).or_insert(0);
-            prompts.push(prompt.with_sample(*copy));
+            prompts.push(prompt);
         }
-        Ok(prompts)
+        Ok(Prompt::number_copies(prompts))
     }
 
     fn encode_entry(&self, entry: &Entry, checkpoint: &Checkpoint) -> Result<Prompt> {
