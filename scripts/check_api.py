@@ -66,7 +66,9 @@ def unpack_release() -> Path:
 
 def document(workspace: Path, scratch: Path) -> dict[str, Crate]:
     """rustdoc's description of each crate, by the crate's name in Rust."""
-    names = sorted(path.name.replace("-", "_") for path in (workspace / "crates").iterdir())
+    # Only Python can call that one.
+    crates = [path for path in (workspace / "crates").iterdir() if path.name != "naikan-python"]
+    names = sorted(path.name.replace("-", "_") for path in crates)
     outputs = {name: TARGET / f"doc/{name}.json" for name in names}
     # While a crate's HTML pages are there, cargo may take it as documented and write no JSON.
     clean = ["cargo", "clean", "--doc", "--quiet", "--target-dir", str(TARGET)]

@@ -3,8 +3,9 @@
 
 Each crate is the one dependency of a new project, by git URL and from `cargo package`'s output.
 The project's program is the crate's front-page example. A copy of `agreement` is run as a study of
-one's own. Then `lhc_geo` is installed, and run with no help from cargo. Builds are kept in
-CARGO_TARGET_DIR if that is set.
+one's own. Then `lhc_geo` is installed, and run with no help from cargo. The README's Python example
+is run in two new environments: one installs the module by git URL, and the other has a wheel, no
+Rust and no clone. Builds are kept in CARGO_TARGET_DIR if that is set.
 """
 
 import argparse
@@ -19,9 +20,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 URL = ROOT.as_uri()
-CRATES = sorted(path.name for path in (ROOT / "crates").iterdir())
-WITH_LIBTORCH = ["naikan-kit", "naikan-model", "naikan-studies"]
-PARTS = ["git", "packages", "study", "install"]
+MODULE = "naikan-python"
+CRATES = sorted(path.name for path in (ROOT / "crates").iterdir() if path.name != MODULE)
+WITH_LIBTORCH = ["naikan-analysis", "naikan-kit", "naikan-model", "naikan-studies"]
+PARTS = ["git", "packages", "study", "install", "pip", "wheel"]
 ADD_DERIVES = "cargo add clap serde --features clap/derive,serde/derive"
 CLEAN = {
     name: value
@@ -84,7 +86,7 @@ def depend(scratch: Path, crates: dict[str, Path], patched: bool) -> None:
 
 def packages(scratch: Path, clone: Path) -> dict[str, Path]:
     # The projects that depend on them are the verification.
-    run("cargo package --workspace --exclude naikan --no-verify", clone)
+    run(f"cargo package --workspace --exclude naikan --exclude {MODULE} --no-verify", clone)
     for package in Path(CLEAN["CARGO_TARGET_DIR"], "package").glob("*.crate"):
         shutil.unpack_archive(package, scratch / "packages", "gztar")
     shutil.rmtree(clone)
@@ -114,6 +116,45 @@ def install(scratch: Path, library: str) -> None:
     print("lhc_geo: installed and ran", flush=True)
 
 
+def new_environment(folder: Path) -> str:
+    """Its Python."""
+    run([sys.executable, "-m", "venv", str(folder)], folder.parent)
+    return str(folder / "bin/python")
+
+
+def run_python_example(python: str, scratch: Path, **variables: str) -> None:
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    run([python, "-c", example], scratch, **variables)
+
+
+def module_by_url(scratch: Path) -> None:
+    python = new_environment(scratch / "by-url")
+    requirement = f"git+{URL}#subdirectory=crates/{MODULE}"
+    # With an empty cache, the build has to fetch libtorch by itself.
+    cache = scratch / "empty-cache"
+    run([python, "-m", "pip", "install", requirement], scratch, XDG_CACHE_HOME=str(cache))
+    shutil.rmtree(cache)
+    run_python_example(python, scratch)
+    shutil.rmtree(scratch / "by-url")
+    print("naikan from a git URL: the README's Python ran", flush=True)
+
+
+def module_from_wheel(scratch: Path) -> None:
+    python = new_environment(scratch / "from-wheel")
+    clone = scratch / "wheel-clone"
+    run(["git", "clone", "--quiet", URL, str(clone)], scratch)
+    build = ["wheel", "--no-deps", "--wheel-dir", str(scratch), f"crates/{MODULE}"]
+    run([python, "-m", "pip", *build], clone)
+    shutil.rmtree(clone)
+
+    # No program can be found on this path, so neither can cargo.
+    no_rust = str(scratch / "nowhere")
+    [wheel] = scratch.glob("naikan-*.whl")
+    run([python, "-m", "pip", "install", str(wheel)], scratch, PATH=no_rust)
+    run_python_example(python, scratch, PATH=no_rust)
+    print(f"{wheel.name}: the README's Python ran", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
@@ -132,6 +173,10 @@ def main() -> None:
             own_study(scratch, library)
         if "install" in parts:
             install(scratch, library)
+        if "pip" in parts:
+            module_by_url(scratch)
+        if "wheel" in parts:
+            module_from_wheel(scratch)
 
 
 if __name__ == "__main__":

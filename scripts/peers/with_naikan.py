@@ -2,10 +2,9 @@
 
 from typing import Any
 
+import naikan
 import torch
 from with_transformers import Work
-
-import naikan
 
 
 def load(job: dict[str, Any]) -> Any:

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use naikan_chat::{Chat, Client, Conversation, ExtraBody, Finish, Message, Sampling, Usage};
-use naikan_io::Store;
+use naikan_io::{Store, Watch};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tiny_http::{Header, Response};
@@ -469,4 +469,22 @@ fn clients_that_share_a_store_pay_once() {
     });
     assert!(questions.iter().all(|question| server.times(question) == 1));
     assert_eq!(std::fs::read_dir(server.folder.path().join("chat")).unwrap().count(), 12);
+}
+
+#[test]
+fn an_interruption_starts_no_new_request_and_keeps_the_replies_that_were_paid_for() {
+    static WATCH: LazyLock<Watch> = LazyLock::new(|| Watch::new(drop));
+    let server = Server::new(|question, _, _| {
+        if question == "b" {
+            WATCH.interrupt();
+        }
+        Answer::Good
+    });
+    let questions = ["a", "b", "c"];
+    let client = server.client().with_concurrency(1);
+    assert!(WATCH.over(|| server.failure(&client, &questions)).contains("interrupted"));
+    assert_eq!(questions.map(|question| server.times(question)), [1, 1, 0]);
+
+    client.reply(&conversations(&questions), &Sampling::greedy(8)).unwrap();
+    assert_eq!(questions.map(|question| server.times(question)), [1, 1, 1]);
 }

@@ -125,7 +125,12 @@ impl Store {
         compute: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let place = self.place(key, Encoded::EXTENSION)?;
-        let make = || Ok::<_, E>(Encoded::new(&compute()?, &place.path)?);
+        let make = || {
+            let value = compute()?;
+            // Work may record a step that failed, and go on. After an interruption it is not whole.
+            crate::check_interrupt()?;
+            Ok::<_, E>(Encoded::new(&value, &place.path)?)
+        };
         Ok(self.get_or_make(&place, make)?.decode(&place.path)?)
     }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use naikan_io::{Array, Bundle, Error, Key, Store};
+use naikan_io::{Array, Bundle, Error, Key, Store, Watch};
 
 fn key(x: f64) -> Key {
     Key::new("double", 1).with("x", &x)
@@ -102,4 +102,19 @@ fn several_writers_share_a_store() {
         }
     });
     assert_eq!(entries(folder.path()).len(), 20);
+}
+
+#[test]
+fn a_value_from_interrupted_work_is_not_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder).unwrap();
+    let watch = Watch::new(drop);
+    let cut_short = || {
+        watch.interrupt();
+        Ok::<_, Error>("the fit failed".to_owned())
+    };
+    let outcome = watch.over(|| store.get_or_compute_value(&key(1.0), cut_short));
+    assert!(matches!(outcome, Err(Error::Interrupted)));
+    let whole = store.get_or_compute_value(&key(1.0), || Ok::<_, Error>("whole".to_owned()));
+    assert_eq!(whole.unwrap(), "whole");
 }

@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 use crate::error::{Result, refuse};
 use crate::inputs::helper;
 
-/// Numbers from Python: an array of any real type and layout, a tensor, a data frame or nested lists.
+/// Numbers from Python: an array of any real type and layout, a tensor, a data frame or
+/// nested lists.
 #[derive(Clone)]
 pub(crate) struct Numbers {
     pub(crate) shape: Vec<usize>,

@@ -48,8 +48,8 @@ enum Message {
 pub(crate) struct Caller(Sender<Message>);
 
 impl Caller {
-    /// What `task` gives on the caller's thread. If it raises, or the caller has left, there is nothing,
-    /// and the caller has the exception.
+    /// What `task` gives on the caller's thread. If it raises, or the caller has left, there
+    /// is nothing, and the caller has the exception.
     pub(crate) fn ask<T: Send + 'static>(
         &self,
         task: impl FnOnce(Python<'_>) -> PyResult<T> + Send + 'static,
@@ -68,7 +68,8 @@ impl Caller {
     }
 }
 
-/// Does `work` without the GIL. At Ctrl-C it raises at once, and the work ends at its next check.
+/// Does `work` without the GIL. At Ctrl-C it raises at once, and the work ends at its
+/// next check.
 pub(crate) fn call<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T> + Send + 'static,
@@ -157,7 +158,8 @@ fn show(display: &Bound<'_, PyAny>, event: Event) -> PyResult<()> {
     shown.map(drop)
 }
 
-/// Interrupts every worker and waits for it, since libtorch must not be unloaded under one.
+/// Interrupts every worker and waits for it, since libtorch must not be unloaded under
+/// one.
 #[pyfunction]
 pub(crate) fn end_all_work(py: Python<'_>) {
     if is_forked() {

@@ -17,7 +17,8 @@ create_exception!(
     "The category of naikan's warnings: a reason to doubt an input or a result."
 );
 
-/// An exception that any crate's error converts into with `?`. Making one does not need the GIL.
+/// An exception that any crate's error converts into with `?`. Making one does not need
+/// the GIL.
 #[derive(Debug)]
 pub(crate) struct Failure(PyErr);
 

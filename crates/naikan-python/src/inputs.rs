@@ -15,7 +15,8 @@ pub(crate) fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Object<'py>> 
     py.import("naikan._inputs")?.getattr(name)
 }
 
-/// The items of a list, an array or a column. A single value is one item. `what` names the argument.
+/// The items of a list, an array or a column. A single value is one item. `what` names
+/// the argument.
 pub(crate) fn items<'py>(value: &Object<'py>, what: &str) -> PyResult<Vec<Object<'py>>> {
     helper(value.py(), "as_list")?.call1((value, what))?.extract()
 }

@@ -22,7 +22,8 @@ use std::num::NonZeroU16;
 
 use pyo3::prelude::*;
 
-/// Limits naikan, and with it PyTorch, to this many CPU threads. The default is all cores.
+/// Limits naikan, and with it PyTorch, to this many CPU threads. The default is all
+/// cores.
 #[pyfunction]
 fn set_threads(threads: NonZeroU16) {
     naikan_model::set_threads(threads);

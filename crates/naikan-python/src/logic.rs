@@ -10,12 +10,15 @@ use crate::error::{Result, refuse};
 use crate::inputs::{Object, texts};
 use crate::shown::plain;
 
-/// For each English sentence, other sentences whose formulas are proved equivalent to its own.
+/// For each English sentence, other sentences whose formulas are proved equivalent to its
+/// own.
 ///
-/// Each gets a dict with "sentence", "formula", "paraphrases" and "declined". A paraphrase has its "text"
-/// and its "rule". A sentence that the grammar does not read has no formula, and "declined" says why.
+/// Each gets a dict with "sentence", "formula", "paraphrases" and "declined". A
+/// paraphrase has its "text" and its "rule". A sentence that the grammar does not read
+/// has no formula, and "declined" says why.
 ///
-/// `rules` names the rules to use, where "paper" stands for the paper's. Up to `depth` follow one another.
+/// `rules` names the rules to use, where "paper" stands for the paper's. Up to `depth`
+/// follow one another.
 #[pyfunction]
 #[pyo3(signature = (sentences, *, rules = None, depth = 1))]
 pub(crate) fn paraphrase<'py>(
@@ -56,11 +59,13 @@ fn row(sentence: &str, result: &Paraphrased) -> Value {
     })
 }
 
-/// What the premises say of the conclusion: "True", "False", "Uncertain", "Contradictory" or "Undecided".
+/// What the premises say of the conclusion: "True", "False", "Uncertain", "Contradictory"
+/// or "Undecided".
 ///
-/// "Uncertain" means that it may hold or not, "Contradictory" that the premises have no model, and
-/// "Undecided" that a search did `steps` of work in vain. `notation` is "unicode" as in FOLIO, "nltk", "tptp"
-/// or "english". An English sentence that the grammar does not read is an error.
+/// "Uncertain" means that it may hold or not, "Contradictory" that the premises have no
+/// model, and "Undecided" that a search did `steps` of work in vain. `notation` is
+/// "unicode" as in FOLIO, "nltk", "tptp" or "english". An English sentence that the
+/// grammar does not read is an error.
 #[pyfunction]
 #[pyo3(signature = (premises, conclusion, *, notation = "unicode", steps = 2000000))]
 pub(crate) fn prove(
@@ -88,7 +93,8 @@ pub(crate) fn prove(
     })
 }
 
-/// Whether two formulas or sentences hold in the same models. The arguments are as in `prove`.
+/// Whether two formulas or sentences hold in the same models. The arguments are as in
+/// `prove`.
 ///
 /// It is an error if the search ends without an answer.
 #[pyfunction]

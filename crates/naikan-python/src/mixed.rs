@@ -13,10 +13,12 @@ use crate::error::{Result, refuse};
 use crate::inputs::{Object, helper};
 use crate::shown::{Columns, plain};
 
-/// A fitted mixed model, as lme4's `glmer` and `lmer` fit it. It prints as their summary does.
+/// A fitted mixed model, as lme4's `glmer` and `lmer` fit it. It prints as their summary
+/// does.
 ///
-/// An effect is a dict with "estimate", "se", "z", "p", and the 95% interval "low" and "high". It is in
-/// log-odds in a binomial model. In a linear one "z" is Student's t, with Satterthwaite's "df".
+/// An effect is a dict with "estimate", "se", "z", "p", and the 95% interval "low" and
+/// "high". It is in log-odds in a binomial model. In a linear one "z" is Student's t,
+/// with Satterthwaite's "df".
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct MixedModel(Fit);
 
@@ -24,10 +26,11 @@ pub(crate) struct MixedModel(Fit);
 impl MixedModel {
     /// Fits a formula such as "correct ~ task * plausibility + (1 + task | item)".
     ///
-    /// `data` is a data frame or a dict of columns. Texts, booleans and categoricals are factors, and rows
-    /// that lack a value are left out. `family` is "binomial" or "gaussian". A linear model is fitted by REML
-    /// unless `ml` is set. `success` names the response that counts as one. `reference` gives factors'
-    /// reference levels, and `quadrature` is lme4's `nAGQ`.
+    /// `data` is a data frame or a dict of columns. Texts, booleans and categoricals are
+    /// factors, and rows that lack a value are left out. `family` is "binomial" or
+    /// "gaussian". A linear model is fitted by REML unless `ml` is set. `success` names the
+    /// response that counts as one. `reference` gives factors' reference levels, and
+    /// `quadrature` is lme4's `nAGQ`.
     #[staticmethod]
     #[pyo3(signature = (
         formula, data, *, family = "binomial", ml = false, success = None, reference = None,
@@ -72,7 +75,8 @@ impl MixedModel {
         self.0.log_lik
     }
 
-    /// The SD of each grouping factor's intercepts. `to_dict` has the slopes and the correlations too.
+    /// The SD of each grouping factor's intercepts. `to_dict` has the slopes and the
+    /// correlations too.
     #[getter]
     fn random_sd(&self) -> &BTreeMap<String, f64> {
         &self.0.random_sd
@@ -100,15 +104,18 @@ impl MixedModel {
         plain(py, &self.0)
     }
 
-    /// The effect at some factors' `levels`, such as `{"task": "dual"}`, for an average group.
+    /// The effect at some factors' `levels`, such as `{"task": "dual"}`, for an average
+    /// group.
     ///
-    /// As in emmeans, other factors are averaged over, and numeric columns are held at their means.
+    /// As in emmeans, other factors are averaged over, and numeric columns are held at their
+    /// means.
     fn marginal_mean<'py>(&self, levels: &Bound<'py, PyDict>) -> Result<Bound<'py, PyDict>> {
         let mean = self.0.marginal_mean(&borrowed(&self::levels(levels)?))?;
         effect(levels.py(), mean)
     }
 
-    /// The `first` marginal mean less the `second`. In a binomial model it is the log of their odds ratio.
+    /// The `first` marginal mean less the `second`. In a binomial model it is the log of
+    /// their odds ratio.
     fn difference<'py>(
         &self,
         first: &Bound<'py, PyDict>,
@@ -119,12 +126,14 @@ impl MixedModel {
         effect(first.py(), difference)
     }
 
-    /// Wald's test that all of a term's coefficients are zero, with "chi_squared", "df" and "p".
+    /// Wald's test that all of a term's coefficients are zero, with "chi_squared", "df" and
+    /// "p".
     fn wald<'py>(&self, py: Python<'py>, term: &str) -> Result<Object<'py>> {
         plain(py, &json!(self.0.wald(term)?))
     }
 
-    /// The likelihood-ratio test against a fit with fewer terms, with "chi_squared", "df" and "p".
+    /// The likelihood-ratio test against a fit with fewer terms, with "chi_squared", "df" and
+    /// "p".
     ///
     /// Linear models with different fixed terms must both be fitted with `ml`.
     fn likelihood_ratio<'py>(&self, py: Python<'py>, smaller: &Self) -> Result<Object<'py>> {
@@ -143,7 +152,8 @@ struct Column {
     levels: Option<Vec<String>>,
 }
 
-/// Only the `used` columns are read, so the others may hold anything. Messages count rows from 0.
+/// Only the `used` columns are read, so the others may hold anything. Messages count rows
+/// from 0.
 fn frame(data: &Object<'_>, used: &[&str]) -> Result<Frame> {
     let py = data.py();
     let mut frame = Frame::default();

@@ -99,7 +99,8 @@ impl Figure {
     }
 }
 
-/// Text, tables and figures. A notebook shows all of it, and `print` the text and the tables.
+/// Text, tables and figures. A notebook shows all of it, and `print` the text and the
+/// tables.
 #[pyclass(module = "naikan", frozen)]
 #[derive(Clone)]
 pub(crate) struct Report(pub(crate) naikan_report::Report);

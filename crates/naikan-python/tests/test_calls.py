@@ -72,15 +72,22 @@ def test_a_long_call_shows_its_progress(model, monkeypatch, capsys):
     assert "Patching" in shown and "Scoring" in shown and "/3" in shown
 
 
+# A process that was started in the background would otherwise ignore the signal.
+CTRL_C = """
+import os, signal, sys, threading, naikan
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def press_ctrl_c_after(seconds):
+    threading.Timer(seconds, os.kill, [os.getpid(), signal.SIGINT]).start()
+"""
+
 # Each of these would take hours. The model's next turn comes only once the work has really stopped.
 INTERRUPTED = """
-import os, signal, sys, threading, naikan
 model = naikan.Model(sys.argv[1], device="cpu")
 texts = [f"{n} is " + 300 * "very " for n in range(10000, 15000)]
 prompts = [model.prompt(text) for text in texts]
-threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+press_ctrl_c_after(1.5)
 try:
-    eval(sys.argv[2])
+    CALL
 except KeyboardInterrupt:
     print(model.generate("The capital of France is", max_tokens=1)[0])
 """
@@ -96,17 +103,16 @@ except KeyboardInterrupt:
     ],
 )
 def test_ctrl_c_stops_the_work_and_the_model_goes_on(call):
-    done = script(INTERRUPTED, SMALL, call)
+    done = script(CTRL_C + INTERRUPTED.replace("CALL", call), SMALL)
     assert (done.returncode, done.stdout) == (0, " Paris\n"), done.stderr
 
 
 def test_ctrl_c_ends_a_script_in_a_study_and_leaves_no_results(tmp_path):
     code = """
-import os, signal, threading, naikan
-threading.Timer(3, os.kill, [os.getpid(), signal.SIGINT]).start()
+press_ctrl_c_after(3)
 naikan.run_study("equivalence", arms="fine-tuned", steps=100000, store="store", out="out")
 """
-    done = script(code, cwd=tmp_path)
+    done = script(CTRL_C + code, cwd=tmp_path)
     assert done.returncode == -signal.SIGINT, done.stderr
     assert not (tmp_path / "out/results.json").exists()
 

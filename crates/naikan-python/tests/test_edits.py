@@ -31,7 +31,7 @@ def states(model, edits=None, site=SITE):
         (Edit.project_out(SITE, V), lambda x: x - np.outer(x @ UNIT, UNIT)),
         (Edit.scale(SITE, 3), lambda x: 3 * x),
         (Edit.ablate(SITE), lambda x: 0 * x),
-        (Edit.ablate(SITE, positions=0), lambda x: x),
+        (Edit.scale(SITE, -1, positions="last"), lambda x: -x),
         (Edit.function(SITE, np.tanh), np.tanh),
         (Edit.function(SITE, lambda x: torch.from_numpy(x).flip(1)), lambda x: x[:, ::-1]),
         ([Edit.scale(SITE, 2), Edit.add(SITE, V)], lambda x: 2 * x + V),

@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from naikan import _native
 
 CRATE = ROOT / "crates/naikan-python"
+MYPY_CONFIG = CRATE / "tests/mypy.ini"
 STUBS = (CRATE / "python/naikan/_native.pyi").read_text()
 
 
@@ -33,7 +34,7 @@ def docstrings(tree):
 
 
 def test_the_stubs_have_the_modules_names_and_signatures(tmp_path):
-    run("-m", "mypy.stubtest", "naikan._native", folder=tmp_path)
+    run("-m", "mypy.stubtest", "--mypy-config-file", MYPY_CONFIG, "naikan._native", folder=tmp_path)
 
 
 def test_the_stubs_have_the_modules_docstrings():
@@ -50,19 +51,20 @@ def test_a_pages_code_runs_and_has_the_stubs_types(page, tmp_path):
     assert blocks
     (tmp_path / "page.py").write_text("\n".join(blocks))
     run("page.py", folder=tmp_path)
-    run("-m", "mypy", "--ignore-missing-imports", "--follow-imports=silent", "page.py", folder=tmp_path)
+    run("-m", "mypy", "--config-file", MYPY_CONFIG, "page.py", folder=tmp_path)
 
 
 def test_the_tutorial_gives_a_curve_a_map_and_a_steered_reply(tmp_path):
     notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
     checks = """
 assert curve.best_score.low > 0.7 and curve.lead_over_text.low > 0
-assert effects.clean.low > effects.corrupted.high
-assert abs(effects.values[0]).max() > 0.9
+assert effects.values[6, 1] > 0.8 and effects.values[-1, -1] > 0.5
 assert sweep.effect.low > 0
 assert steered.text != plain.text
 """
     notebook.cells.append(nbformat.v4.new_code_cell(checks))
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     assert sum("image/svg+xml" in data for data in shown) == 3

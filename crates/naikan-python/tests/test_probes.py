@@ -92,7 +92,9 @@ def test_relational_concepts_are_their_formula(tmp_path):
     weight, bias = RANDOM.normal(size=(6, 8)), RANDOM.normal(size=6)
     u, s, vt = np.linalg.svd(weight)
     inverse = vt[:4].T / s[:4] @ u[:, :4].T
-    expected = unit(np.array([(FEATURES[LABELS == n] - bias).mean(0) for n in [0, 5, 10]]) @ inverse.T)
+    expected = unit(
+        np.array([(FEATURES[LABELS == n] - bias).mean(0) for n in [0, 5, 10]]) @ inverse.T
+    )
 
     naikan.RelationalEmbedding(weight, bias, (1, 2)).save(tmp_path / "embedding")
     embedding = naikan.RelationalEmbedding.load(tmp_path / "embedding")

@@ -62,7 +62,9 @@ def test_a_study_equals_its_command(desk, study):
 
 def test_a_plan_equals_a_dry_run(desk):
     expected = example("lhc_geo", *"--dry-run --model model --items 7 --store a".split())
-    assert naikan.plan_study("lhc_geo", model="model", items=7, store="a").strip() == expected.strip()
+    assert (
+        naikan.plan_study("lhc_geo", model="model", items=7, store="a").strip() == expected.strip()
+    )
 
 
 def test_options_are_listed_and_checked():

@@ -31,7 +31,9 @@ def test_either_order_of_imports_shares_one_libtorch(imports):
 def test_another_version_of_torch_gets_a_message(tmp_path):
     (tmp_path / "torch.py").write_text("__version__ = '2.9.1+cpu'")
     last_line = script("import naikan", cwd=tmp_path).stderr.splitlines()[-1]
-    assert last_line.startswith("ImportError: naikan needs torch 2.11.0, and 2.9.1+cpu is installed")
+    assert last_line.startswith(
+        "ImportError: naikan needs torch 2.11.0, and 2.9.1+cpu is installed"
+    )
 
 
 def test_a_missing_torch_gets_a_message():
@@ -42,7 +44,9 @@ def test_a_missing_torch_gets_a_message():
 def test_the_package_names_the_torch_that_it_is_built_for():
     installer = (ROOT / "scripts/install_libtorch.py").read_text()
     assert re.search(r'^VERSION = "(.*)"', installer, re.MULTILINE)[1] == _torch.VERSION
-    assert f'"torch=={_torch.VERSION}"' in (ROOT / "crates/naikan-python/pyproject.toml").read_text()
+    assert (
+        f'"torch=={_torch.VERSION}"' in (ROOT / "crates/naikan-python/pyproject.toml").read_text()
+    )
 
 
 @contextmanager

@@ -268,3 +268,36 @@ fn detection_separates_sensitivity_from_bias() {
     assert_eq!(Detection::new(trials([9, 0, 9, 0])).unwrap().d_prime, 0.0);
     assert_fails(Detection::new(trials([3, 2, 0, 0])), "both classes");
 }
+
+#[test]
+fn a_declared_factor_keeps_its_levels_whatever_they_look_like() {
+    let lines = include_str!("fixtures/trials.csv").lines().skip(1);
+    let tasks = ["dual", "noisy", "single"];
+    let code = |line: &str| tasks.iter().position(|task| line.starts_with(task));
+    let codes = Vec::from_iter(lines.map(code));
+    let fit_with = |levels: [&str; 3], codes: &[Option<usize>]| {
+        let data = trials(|_| true).with_factor("code", &levels.map(String::from), codes)?;
+        MixedModel::new("correct ~ code + (1 | item)")?.fit(&data)
+    };
+
+    let words = MixedModel::new("correct ~ task + (1 | item)").unwrap();
+    let words = words.fit(&trials(|_| true)).unwrap();
+    let coded = fit_with(["7", "NA", "2"], &codes).unwrap();
+    assert_eq!(coded.levels("code").unwrap(), ["7", "NA", "2"]);
+    assert_eq!(coded.left_out, 0);
+    for (found, expected) in coded.fixed.iter().zip(&words.fixed) {
+        assert_abs_diff_eq!(found.value.estimate, expected.value.estimate, epsilon = 1e-9);
+    }
+
+    let with_a_gap = [&[None], &codes[1..]].concat();
+    assert_eq!(fit_with(tasks, &with_a_gap).unwrap().left_out, 1);
+    assert_fails(fit_with(["a", "a", "b"], &codes), "spelt the same");
+    assert_fails(fit_with(tasks, &[Some(3)]), "the code 3, and 3 levels");
+}
+
+#[test]
+fn an_interrupted_fit_is_an_error_and_not_an_estimate() {
+    let watch = naikan_io::Watch::new(drop);
+    watch.interrupt();
+    assert_fails(watch.over(|| model(FULL).fit(&trials(|_| true))), "interrupted");
+}

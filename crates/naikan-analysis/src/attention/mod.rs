@@ -72,7 +72,9 @@ impl Head {
                 }
                 Some(&[layer, head]) => vec![Self::new(layer, head)],
                 _ => {
-                    return refuse(format!("`{name}` is not a head; write LAYER.HEAD, such as 9.6"));
+                    return refuse(format!(
+                        "`{name}` is not a head; write LAYER.HEAD, such as 9.6"
+                    ));
                 }
             };
             named.retain(|head| !heads.contains(head));

@@ -10,6 +10,7 @@ mod errors;
 mod files;
 mod folders;
 mod generation;
+mod interrupts;
 mod invariance;
 mod jacobians;
 mod lens;

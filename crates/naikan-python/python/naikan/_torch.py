@@ -13,4 +13,6 @@ except ModuleNotFoundError as missing:
 
 # A build's device follows a plus sign, as in 2.11.0+cu128.
 if torch.__version__.partition("+")[0] != VERSION:
-    raise ImportError(f"naikan needs torch {VERSION}, and {torch.__version__} is installed. {ADVICE}")
+    raise ImportError(
+        f"naikan needs torch {VERSION}, and {torch.__version__} is installed. {ADVICE}"
+    )

@@ -16,7 +16,8 @@ use crate::shown::Figure;
 
 /// Finds where attention heads look in each prompt.
 ///
-/// Each of `heads` is a text. "9.6" is head 6 of layer 9, and "12" is every head of layer 12.
+/// Each of `heads` is a text. "9.6" is head 6 of layer 9, and "12" is every head of layer
+/// 12.
 #[pyfunction]
 pub(crate) fn attention<'py>(
     py: Python<'py>,
@@ -38,7 +39,8 @@ pub(crate) fn attention<'py>(
     shared.with(py, Attention(results))
 }
 
-/// What `attention` found. Its table has a row for each prompt, head, query and key that the query sees.
+/// What `attention` found. Its table has a row for each prompt, head, query and key that
+/// the query sees.
 #[pyclass(module = "naikan", frozen, extends = Analysis)]
 pub(crate) struct Attention(Arc<Results>);
 

@@ -16,7 +16,8 @@ use crate::inputs::{Object, Positions};
 use crate::model::{Model, Prompts};
 use crate::shown::Figure;
 
-/// Reads the `top` likeliest next tokens from every layer, at `positions`, which are "all" by default.
+/// Reads the `top` likeliest next tokens from every layer, at `positions`, which are
+/// "all" by default.
 ///
 /// It is the logit lens, unless `jacobians` is given.
 #[pyfunction]
@@ -78,14 +79,16 @@ impl Readings {
     }
 }
 
-/// For each layer but the last, a mean Jacobian that carries a state into the last layer's terms.
+/// For each layer but the last, a mean Jacobian that carries a state into the last
+/// layer's terms.
 #[pyclass(module = "naikan", frozen)]
 #[derive(Clone)]
 pub(crate) struct JacobianLens(Arc<Mutex<analysis::JacobianLens>>);
 
 #[pymethods]
 impl JacobianLens {
-    /// Fits it on the first `max_tokens` tokens of each text, less the first `skip_first` and the last.
+    /// Fits it on the first `max_tokens` tokens of each text, less the first `skip_first` and
+    /// the last.
     ///
     /// Published lenses use a hundred to a thousand texts.
     #[staticmethod]
@@ -107,7 +110,8 @@ impl JacobianLens {
         })
     }
 
-    /// Reads what `save` or the command `lens` wrote. Only the model that it was fitted on can use it.
+    /// Reads what `save` or the command `lens` wrote. Only the model that it was fitted on
+    /// can use it.
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Result<Self> {
         call(py, || Ok(analysis::JacobianLens::load(path)?.into()))

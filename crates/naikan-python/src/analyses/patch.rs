@@ -15,14 +15,16 @@ use crate::shown::{Columns, Estimate, Figure, columns};
 
 /// Finds where a model carries the difference between clean and corrupted prompts.
 ///
-/// The metric is logit(answer) - logit(foil) at the last token. Clean activations go into the corrupted
-/// run, and an effect is (patched - corrupted) / (clean - corrupted). `answer` and `foil` are each one
-/// token, so in English they start with a space. Each is one text for all pairs, or has one for each.
+/// The metric is logit(answer) - logit(foil) at the last token. Clean activations go into
+/// the corrupted run, and an effect is (patched - corrupted) / (clean - corrupted).
+/// `answer` and `foil` are each one token, so in English they start with a space. Each is
+/// one text for all pairs, or has one for each.
 ///
-/// `site` is swept in `layers`, which are all by default. `method` is "exact", "gradient" for attribution
-/// patching, or "direct" for direct logit attribution. `by` is "head" at a site with heads, and otherwise
-/// "position". A head is patched at `positions`, or at all. An interval leaves out whole `groups`.
-/// `fold_value_biases` gives direct shares as TransformerLens does.
+/// `site` is swept in `layers`, which are all by default. `method` is "exact", "gradient"
+/// for attribution patching, or "direct" for direct logit attribution. `by` is "head" at
+/// a site with heads, and otherwise "position". A head is patched at `positions`, or at
+/// all. An interval leaves out whole `groups`. `fold_value_biases` gives direct shares as
+/// TransformerLens does.
 #[pyfunction]
 #[pyo3(signature = (
     model, clean, corrupted, answer, foil, *, site = "resid_pre", layers = None, method = "exact",
@@ -97,7 +99,8 @@ fn pairs(
     Ok(pairs)
 }
 
-/// What `patch` found. Its table has a row for each layer and column, with the effect's 95% interval.
+/// What `patch` found. Its table has a row for each layer and column, with the effect's
+/// 95% interval.
 #[pyclass(module = "naikan", frozen, extends = Analysis)]
 pub(crate) struct Effects(Arc<analysis::Effects>);
 
@@ -115,7 +118,8 @@ impl Effects {
         &self.0.layers
     }
 
-    /// Each column's head, or its token in the first clean prompt. A span's name is in brackets.
+    /// Each column's head, or its token in the first clean prompt. A span's name is in
+    /// brackets.
     #[getter]
     fn columns(&self) -> Vec<&str> {
         self.0.columns.iter().map(|column| column.label.as_str()).collect()

@@ -18,12 +18,14 @@ use crate::shown::{Columns, Estimate, Figure, columns};
 
 /// Finds the layers in which a label can be read linearly from a prompt's state.
 ///
-/// The rows are split 60:20:20 by `seed`, unless `parts` gives each "train", "validation" or "test". The
-/// rows of one of the `groups` stay together. The penalty and the best layer are chosen on the validation
-/// rows, and every score is on the test rows, beside shuffled labels and probes on the text alone.
+/// The rows are split 60:20:20 by `seed`, unless `parts` gives each "train", "validation"
+/// or "test". The rows of one of the `groups` stay together. The penalty and the best
+/// layer are chosen on the validation rows, and every score is on the test rows, beside
+/// shuffled labels and probes on the text alone.
 ///
-/// `task` is "regression" for labels that are measurements, and otherwise "classification". The state is
-/// that of `site` at `positions`, which is "last" by default. Several positions give their mean.
+/// `task` is "regression" for labels that are measurements, and otherwise
+/// "classification". The state is that of `site` at `positions`, which is "last" by
+/// default. Several positions give their mean.
 #[pyfunction]
 #[pyo3(signature = (
     model, prompts, labels, *, groups = None, parts = None, task = None, site = "resid_post",
@@ -70,7 +72,8 @@ pub(crate) fn probe_layers<'py>(
 
 /// What `probe_layers` found. A score is an accuracy or an R² on the test rows.
 ///
-/// Its table has a row for each layer's probe and for its control, and one for each baseline.
+/// Its table has a row for each layer's probe and for its control, and one for each
+/// baseline.
 #[pyclass(module = "naikan", frozen, extends = Analysis)]
 pub(crate) struct Curve {
     curve: Arc<analysis::Curve>,
@@ -93,7 +96,8 @@ impl Curve {
         Array::of_vector(Vec::from_iter(self.curve.layers.iter().map(|layer| layer.score.value)))
     }
 
-    /// The layer that the validation rows chose. The highest of the test scores would flatter the probe.
+    /// The layer that the validation rows chose. The highest of the test scores would flatter
+    /// the probe.
     #[getter]
     fn best_layer(&self) -> usize {
         self.curve.best.layer

@@ -15,15 +15,18 @@ use crate::inputs::{Object, Positions, list_of};
 use crate::model::{Edit, Model, Prompts};
 use crate::shown::{Estimate, Figure};
 
-/// Makes a steering vector from two sets of texts, and tries it at each layer and strength.
+/// Makes a steering vector from two sets of texts, and tries it at each layer and
+/// strength.
 ///
-/// A layer's vector is the mean state of half of the `positive` texts less that of the `negative` ones, read
-/// at `positions`, which is "last" by default. Two lists of one length are taken for pairs. Its effect is how
-/// much it favours held-out positive texts over negative ones. Its cost is the factor by which it raises the
-/// perplexity of the model's own replies to `prompts`, which are sampled at `temperature`.
+/// A layer's vector is the mean state of half of the `positive` texts less that of the
+/// `negative` ones, read at `positions`, which is "last" by default. Two lists of one
+/// length are taken for pairs. Its effect is how much it favours held-out positive texts
+/// over negative ones. Its cost is the factor by which it raises the perplexity of the
+/// model's own replies to `prompts`, which are sampled at `temperature`.
 ///
-/// The chosen setting has the largest validation effect at a cost of at most `max_cost`. The default
-/// `strengths` are -1, 0.5, 1 and 2. So many `random` vectors of the same length are tried beside each.
+/// The chosen setting has the largest validation effect at a cost of at most `max_cost`.
+/// The default `strengths` are -1, 0.5, 1 and 2. So many `random` vectors of the same
+/// length are tried beside each.
 #[pyfunction]
 #[pyo3(signature = (
     model, positive, negative, prompts, *, layers = None, strengths = None,
@@ -69,9 +72,11 @@ pub(crate) fn steer<'py>(
     shared.with(py, Sweep(sweep))
 }
 
-/// What `steer` found. Its table has a row for each layer, strength and vector, on the test texts.
+/// What `steer` found. Its table has a row for each layer, strength and vector, on the
+/// test texts.
 ///
-/// If no setting within the limit on cost has a positive effect, none is chosen, and its fields are None.
+/// If no setting within the limit on cost has a positive effect, none is chosen, and its
+/// fields are None.
 #[pyclass(module = "naikan", frozen, extends = Analysis)]
 pub(crate) struct Sweep(Arc<analysis::Sweep>);
 

@@ -19,7 +19,8 @@ pub(super) struct Request {
     pub(super) mean: bool,
 }
 
-/// One site's activations. Which it is follows from the request, and never from the prompts' lengths.
+/// One site's activations. Which it is follows from the request, and never from the
+/// prompts' lengths.
 #[derive(IntoPyObject)]
 enum Captured {
     RowForEachPrompt(Array),

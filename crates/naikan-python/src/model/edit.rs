@@ -16,11 +16,13 @@ use crate::call::Caller;
 use crate::error::{Result, refuse, wrong_type};
 use crate::inputs::{Object, Positions, brief, items, texts};
 
-/// A change to the activation `x` of some tokens. A call takes one or a list of them as `edits`.
+/// A change to the activation `x` of some tokens. A call takes one or a list of them as
+/// `edits`.
 ///
-/// `site` is a site or a list of sites, and "resid_post" alone is that of every block. `positions` is
-/// "all" by default, which includes generated tokens. Besides those of `Model.capture` there are "prompt",
-/// "generated", "replying", "reply:TEXT" and "from-reply:TEXT". With `head`, `x` is that head's part.
+/// `site` is a site or a list of sites, and "resid_post" alone is that of every block.
+/// `positions` is "all" by default, which includes generated tokens. Besides those of
+/// `Model.capture` there are "prompt", "generated", "replying", "reply:TEXT" and
+/// "from-reply:TEXT". With `head`, `x` is that head's part.
 ///
 /// `vectors` is one vector for all prompts, or has a row for each.
 #[pyclass(module = "naikan", frozen)]
@@ -79,7 +81,8 @@ impl Edit {
 
     /// Another call's activations at one site, position by position.
     ///
-    /// `activations` is what `Model.capture` gave for the site. That call had as many prompts, or one.
+    /// `activations` is what `Model.capture` gave for the site. That call had as many
+    /// prompts, or one.
     #[staticmethod]
     #[pyo3(signature = (site, activations, *, positions, head = None))]
     fn patch(
@@ -128,7 +131,8 @@ impl Edit {
         Self::new(site, positions, head, Change::Scale(0.0))
     }
 
-    /// At a site "scores": each query sees only its last `size` keys, and those at the positions `keep`.
+    /// At a site "scores": each query sees only its last `size` keys, and those at the
+    /// positions `keep`.
     #[staticmethod]
     #[pyo3(signature = (site, size, *, keep = None, positions = Positions(At::All), head = None))]
     fn window(
@@ -143,9 +147,10 @@ impl Edit {
 
     /// `function(x)`, which takes an array `[tokens, ...]` and returns one of the same shape.
     ///
-    /// It is called for each batch and each generated token, with the tokens of many prompts, so it should
-    /// treat each row on its own. With `places` it is `function(x, prompts, positions)`, where two arrays
-    /// give each row's prompt and its position in that prompt.
+    /// It is called for each batch and each generated token, with the tokens of many prompts,
+    /// so it should treat each row on its own. With `places` it is
+    /// `function(x, prompts, positions)`, where two arrays give each row's prompt and its
+    /// position in that prompt.
     #[staticmethod]
     #[pyo3(signature = (site, function, *, positions = Positions(At::All), head = None, places = false))]
     fn function(
@@ -217,7 +222,8 @@ impl Edit {
         })
     }
 
-    /// An array of the shape of a site with heads is one vector, and not a row for each prompt.
+    /// An array of the shape of a site with heads is one vector, and not a row for each
+    /// prompt.
     fn vectors(&self, given: &Numbers, site_shape: &[usize], prompts: usize) -> Result<Vectors> {
         let tensor = given.tensor()?;
         if site_shape.len() < 2 || given.shape != site_shape {
@@ -313,7 +319,8 @@ impl Edits {
         self.0.iter().any(|(edit, _)| matches!(*edit.change, Change::Function(_)))
     }
 
-    /// From a count for each edit of the run, one for each of these. That is the same at all its sites.
+    /// From a count for each edit of the run, one for each of these. That is the same at all
+    /// its sites.
     pub(super) fn counts(&self, by_site: &[usize]) -> Vec<usize> {
         let mut counts = Vec::new();
         let mut first = 0;

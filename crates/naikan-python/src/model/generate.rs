@@ -19,7 +19,8 @@ pub(crate) struct Reply {
     ids: Vec<u32>,
     /// Why it ended: "end_of_turn", "text", "max_tokens" or "context".
     stop: &'static str,
-    /// For each edit, at how many positions it applied. It is 0 if the edit waited for a text in vain.
+    /// For each edit, at how many positions it applied. It is 0 if the edit waited for a text
+    /// in vain.
     edited: Vec<usize>,
     /// An array `[positions, ...]` for each site that was captured.
     captures: Py<PyDict>,

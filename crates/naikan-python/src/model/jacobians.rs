@@ -12,7 +12,8 @@ use super::{Edits, Loaded, Prompts};
 use crate::arrays::{Array, append_rows};
 use crate::error::{Result, refuse};
 
-/// The derivative `J` of an object's state `o` by a subject's state `s`. Heads lie side by side.
+/// The derivative `J` of an object's state `o` by a subject's state `s`. Heads lie side
+/// by side.
 #[pyclass(module = "naikan", frozen, get_all)]
 pub(crate) struct Jacobians {
     /// `J`, `[prompts, object, subject]`, or its mean, `[object, subject]`.

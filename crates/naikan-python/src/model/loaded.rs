@@ -82,7 +82,8 @@ impl Loaded {
         }
     }
 
-    /// The sites that `names` stand for, each once. A name without a layer is that site in every block.
+    /// The sites that `names` stand for, each once. A name without a layer is that site in
+    /// every block.
     pub(super) fn sites(&self, names: &[String]) -> Result<Vec<Site>> {
         let mut sites = Vec::new();
         for name in names {

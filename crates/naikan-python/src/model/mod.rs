@@ -33,12 +33,13 @@ use crate::inputs::{Object, Positions, list_of, texts};
 
 /// A language model, from a folder or a hub id with an optional `@revision`.
 ///
-/// `device` is "auto", "cpu", "cuda:N", "mps", or a list such as "cuda:0,cuda:1" to spread the layers
-/// over. `dtype` is "f32", "bf16", "f16" or "f64". The default is f32 on a CPU, and the checkpoint's
-/// own elsewhere. `nf4` holds the blocks' projections in 4 bits.
+/// `device` is "auto", "cpu", "cuda:N", "mps", or a list such as "cuda:0,cuda:1" to
+/// spread the layers over. `dtype` is "f32", "bf16", "f16" or "f64". The default is f32
+/// on a CPU, and the checkpoint's own elsewhere. `nf4` holds the blocks' projections in 4
+/// bits.
 ///
-/// Wherever prompts are wanted, each is a text or a `Prompt`, and one alone is a list of one. No call
-/// changes the model. Calls from several threads take turns.
+/// Wherever prompts are wanted, each is a text or a `Prompt`, and one alone is a list of
+/// one. No call changes the model. Calls from several threads take turns.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Model(pub(crate) Arc<Loaded>);
 
@@ -127,7 +128,8 @@ impl Model {
         self.architecture().context()
     }
 
-    /// Every site that can be captured or edited, such as "resid_post.3", in the order of a pass.
+    /// Every site that can be captured or edited, such as "resid_post.3", in the order of a
+    /// pass.
     #[getter]
     fn sites(&self) -> Vec<String> {
         Site::of(self.architecture()).map(|site| site.to_string()).collect()
@@ -141,8 +143,8 @@ impl Model {
 
     /// Fills a template, and makes each value a named span.
     ///
-    /// After `model.prompt("{city} is in", city="Osaka")`, the positions "last:city" are the last token
-    /// of Osaka. `{{` and `}}` are literal braces.
+    /// After `model.prompt("{city} is in", city="Osaka")`, the positions "last:city" are the
+    /// last token of Osaka. `{{` and `}}` are literal braces.
     #[pyo3(signature = (template, /, **spans))]
     fn prompt(
         &self,
@@ -162,9 +164,9 @@ impl Model {
 
     /// A prompt in the model's chat format, ready for the assistant's turn.
     ///
-    /// `conversation` is the user's turn, which with `spans` is a template as in `prompt`. Or it is a
-    /// list of dicts with "role", "content" and perhaps "spans". `reply` starts the assistant's turn.
-    /// `thinking` is the chat template's `enable_thinking`.
+    /// `conversation` is the user's turn, which with `spans` is a template as in `prompt`. Or
+    /// it is a list of dicts with "role", "content" and perhaps "spans". `reply` starts the
+    /// assistant's turn. `thinking` is the chat template's `enable_thinking`.
     #[pyo3(signature = (conversation, /, *, system = None, reply = "", thinking = None, **spans))]
     fn chat(
         &self,
@@ -185,7 +187,8 @@ impl Model {
 
     /// The prompts of a file, as the commands read it: a prompt a line, a table or JSONL.
     ///
-    /// `column` names the column or field that holds them. With `chat`, each is the user's turn.
+    /// `column` names the column or field that holds them. With `chat`, each is the user's
+    /// turn.
     #[pyo3(signature = (path, *, column = None, chat = false))]
     fn read_prompts(
         &self,
@@ -210,13 +213,14 @@ impl Model {
 
     /// The activations at each of `sites`, after any `edits`.
     ///
-    /// A site is such as "resid_post.3", and "resid_post" alone is that of every block. `positions` is
-    /// "last" by default. It may be an index, "all", "span:NAME", "first:NAME", "last:NAME" or
-    /// "predicting:NAME".
+    /// A site is such as "resid_post.3", and "resid_post" alone is that of every block.
+    /// `positions` is "last" by default. It may be an index, "all", "span:NAME",
+    /// "first:NAME", "last:NAME" or "predicting:NAME".
     ///
-    /// At "last", an index, "first:NAME" and "last:NAME" a site gives one array, `[prompts, width]` or
-    /// `[prompts, heads, head_dim]`. So does `mean`, which averages each prompt's positions. Otherwise,
-    /// and always for "scores" and "pattern", it gives a list with `[positions, ...]` for each prompt.
+    /// At "last", an index, "first:NAME" and "last:NAME" a site gives one array,
+    /// `[prompts, width]` or `[prompts, heads, head_dim]`. So does `mean`, which averages
+    /// each prompt's positions. Otherwise, and always for "scores" and "pattern", it gives a
+    /// list with `[positions, ...]` for each prompt.
     #[pyo3(signature = (prompts, sites, positions = Positions(At::Last), *, edits = None, mean = false))]
     fn capture<'py>(
         &self,
@@ -238,10 +242,10 @@ impl Model {
 
     /// A reply to each prompt, under any `edits`.
     ///
-    /// It is greedy unless `temperature` is above 0. A sampled reply depends only on `seed`, its prompt
-    /// and which copy of that prompt it answers. It ends as soon as it holds one of the texts `stop`.
-    /// The sites `capture` are kept at `positions`, which is "generated" by default, in each reply's
-    /// `captures`.
+    /// It is greedy unless `temperature` is above 0. A sampled reply depends only on `seed`,
+    /// its prompt and which copy of that prompt it answers. It ends as soon as it holds one
+    /// of the texts `stop`. The sites `capture` are kept at `positions`, which is "generated"
+    /// by default, in each reply's `captures`.
     #[pyo3(signature = (
         prompts, *, max_tokens = 64, edits = None, temperature = 0.0, seed = 0, top_k = None,
         top_p = None, repetition_penalty = 1.0, stop = None, capture = None,
@@ -285,8 +289,8 @@ impl Model {
 
     /// How likely each candidate is to follow each prompt, under any `edits`.
     ///
-    /// `candidates` is one list of texts for all prompts, or a list of equally many for each. A candidate
-    /// is joined to its prompt as it is, so in English it starts with a space.
+    /// `candidates` is one list of texts for all prompts, or a list of equally many for each.
+    /// A candidate is joined to its prompt as it is, so in English it starts with a space.
     #[pyo3(signature = (prompts, candidates, *, edits = None))]
     fn score<'py>(
         &self,
@@ -301,11 +305,13 @@ impl Model {
         request.run(py, &self.0)
     }
 
-    /// The exact derivative of the state at each of the sites `of` by the state at the site `by`.
+    /// The exact derivative of the state at each of the sites `of` by the state at the site
+    /// `by`.
     ///
-    /// The object's state is its mean over the positions `of_positions`, and the subject's is that at the
-    /// one position `by_position`. Both are "last" by default. With `mean`, only the prompts' mean is
-    /// kept, which needs the memory of one Jacobian. `autograd` insists on the slower reference.
+    /// The object's state is its mean over the positions `of_positions`, and the subject's is
+    /// that at the one position `by_position`. Both are "last" by default. With `mean`, only
+    /// the prompts' mean is kept, which needs the memory of one Jacobian. `autograd` insists
+    /// on the slower reference.
     #[pyo3(signature = (
         prompts, *, of, by, of_positions = Positions(At::Last), by_position = Positions(At::Last),
         mean = false, edits = None, autograd = false,
@@ -337,7 +343,8 @@ impl Model {
         request.run(prompts.py(), &self.0)
     }
 
-    /// The logits, `[..., vocabulary]`, that states `[..., width]` would give if they left the last block.
+    /// The logits, `[..., vocabulary]`, that states `[..., width]` would give if they left
+    /// the last block.
     fn logit_lens(&self, py: Python<'_>, states: Numbers) -> Result<Array> {
         self.0.work(py, move |held| {
             let logits = held.model.logit_lens(&states.tensor()?)?;

@@ -12,7 +12,8 @@ use crate::call::call;
 use crate::error::{Result, refuse, wrong_type};
 use crate::inputs::{Object, brief, items};
 
-/// Tokens with named spans. `Model.prompt`, `Model.chat` and `Model.read_prompts` make them.
+/// Tokens with named spans. `Model.prompt`, `Model.chat` and `Model.read_prompts` make
+/// them.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Prompt {
     prompt: naikan_model::Prompt,

@@ -15,9 +15,9 @@ use crate::inputs::{Object, list_of};
 
 /// A model's weights. Each array is a copy, so changing it changes no model.
 ///
-/// An activation is a row, and a matrix multiplies it from the right: `y = x @ weight + bias`. That is
-/// TransformerLens's orientation, and the transpose of `torch.nn.Linear`'s. Nothing is centred, and no
-/// norm is folded in.
+/// An activation is a row, and a matrix multiplies it from the right:
+/// `y = x @ weight + bias`. That is TransformerLens's orientation, and the transpose of
+/// `torch.nn.Linear`'s. Nothing is centred, and no norm is folded in.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Weights(pub(super) Arc<Loaded>);
 
@@ -32,7 +32,8 @@ pub(crate) struct Affine {
 
 /// `y = gain * x / sqrt(mean(x ** 2) + eps)`.
 ///
-/// With a bias it is a LayerNorm, which first takes the mean from `x`, and last adds the bias.
+/// With a bias it is a LayerNorm, which first takes the mean from `x`, and last adds the
+/// bias.
 #[pyclass(module = "naikan", frozen, get_all)]
 pub(crate) struct Norm {
     /// `[width]`. For Gemma it is one more than the stored weight.
@@ -50,12 +51,14 @@ impl Weights {
         array(py, &self.read(py, |weights| weights.embedding())?)
     }
 
-    /// `[context, width]` if the model has learned positions, as GPT-2 has, and otherwise None.
+    /// `[context, width]` if the model has learned positions, as GPT-2 has, and otherwise
+    /// None.
     fn positions(&self, py: Python<'_>) -> Result<Option<Py<PyAny>>> {
         optional_array(py, self.read(py, |weights| weights.positions())?)
     }
 
-    /// `[width, vocabulary]`, or the columns of the tokens `ids`. It takes "final_norm" to the logits.
+    /// `[width, vocabulary]`, or the columns of the tokens `ids`. It takes "final_norm" to
+    /// the logits.
     #[pyo3(signature = (ids = None))]
     fn unembedding(&self, py: Python<'_>, ids: Option<&Object<'_>>) -> Result<Py<PyAny>> {
         let ids = ids.map(|ids| list_of(ids, "ids", "a token's id")).transpose()?;
@@ -81,7 +84,8 @@ impl Weights {
         Affine::of(py, self.read(py, move |weights| weights.values(layer))?)
     }
 
-    /// Each head's O, `[heads, head_dim, width]`. The bias is added once, to the sum over heads.
+    /// Each head's O, `[heads, head_dim, width]`. The bias is added once, to the sum over
+    /// heads.
     fn outputs(&self, py: Python<'_>, layer: usize) -> Result<Affine> {
         Affine::of(py, self.read(py, move |weights| weights.outputs(layer))?)
     }
@@ -102,7 +106,8 @@ impl Weights {
         Affine::of(py, self.read(py, move |weights| weights.mlp_output(layer))?)
     }
 
-    /// Those that a block has of "before_attention", "after_attention", "before_mlp" and "after_mlp".
+    /// Those that a block has of "before_attention", "after_attention", "before_mlp" and
+    /// "after_mlp".
     fn norms<'py>(&self, py: Python<'py>, layer: usize) -> Result<Bound<'py, PyDict>> {
         let block = self.read(py, move |weights| weights.norms(layer))?;
         let norms = PyDict::new(py);

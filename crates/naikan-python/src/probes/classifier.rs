@@ -17,7 +17,8 @@ const NOT_CONVERGED: &str = "a fit did not converge; standardise the features or
 
 /// A fitted linear classifier. Its weights apply to features as they were given.
 ///
-/// Features are `[rows, width]`, and labels are texts or numbers. A probe from a file has texts.
+/// Features are `[rows, width]`, and labels are texts or numbers. A probe from a file has
+/// texts.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Probe {
     probe: naikan_probe::Probe,
@@ -30,8 +31,9 @@ pub(crate) struct Probe {
 impl Probe {
     /// Fits all rows with one penalty.
     ///
-    /// `method` is "logistic" or "svm", which are scikit-learn's `LogisticRegression` and `LinearSVC` with
-    /// its `C`, or "mean-difference". `balanced` gives each class the same weight in all.
+    /// `method` is "logistic" or "svm", which are scikit-learn's `LogisticRegression` and
+    /// `LinearSVC` with its `C`, or "mean-difference". `balanced` gives each class the same
+    /// weight in all.
     #[staticmethod]
     #[pyo3(signature = (
         features, labels, *, method = "logistic", c = 1.0, balanced = false, standardise = false,
@@ -56,9 +58,11 @@ impl Probe {
         Ok(Self::new(probe, names))
     }
 
-    /// Fits the training rows, chooses C on the validation rows, refits on both, and scores the test rows.
+    /// Fits the training rows, chooses C on the validation rows, refits on both, and scores
+    /// the test rows.
     ///
-    /// `parts` is as `split` gives it. The default `cs` are the powers of ten from 0.0001 to 1.
+    /// `parts` is as `split` gives it. The default `cs` are the powers of ten from 0.0001 to
+    /// 1.
     #[staticmethod]
     #[pyo3(signature = (
         features, labels, parts, *, method = "logistic", cs = None, balanced = false, standardise = true,
@@ -105,7 +109,8 @@ impl Probe {
         self.names.restore(py, self.probe.classes())
     }
 
-    /// `[classes, width]`. With two classes there is one row, and a positive score means the second.
+    /// `[classes, width]`. With two classes there is one row, and a positive score means the
+    /// second.
     #[getter]
     fn weights(&self) -> Array {
         Array::of_matrix(self.probe.weights())
@@ -123,7 +128,8 @@ impl Probe {
         self.probe.converged()
     }
 
-    /// From `search`: the chosen "c", each that was "tried", "validation_macro_f1" and "test_macro_f1".
+    /// From `search`: the chosen "c", each that was "tried", "validation_macro_f1" and
+    /// "test_macro_f1".
     #[getter]
     fn selection<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
         plain(py, &self.selection)

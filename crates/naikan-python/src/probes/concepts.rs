@@ -12,10 +12,11 @@ use crate::call::call;
 use crate::error::Result;
 use crate::inputs::{LabelNames, Object};
 
-/// A linear map from a subject's state to its object's: `o = weight @ s + bias` (Hernandez et al., 2024).
+/// A linear map from a subject's state to its object's: `o = weight @ s + bias`
+/// (Hernandez et al., 2024).
 ///
-/// `weight` and `bias` are as `Model.jacobians` gives them with `mean`. `layers` are the subject's and the
-/// object's.
+/// `weight` and `bias` are as `Model.jacobians` gives them with `mean`. `layers` are the
+/// subject's and the object's.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct RelationalEmbedding(Arc<naikan_probe::RelationalEmbedding>);
 
@@ -74,7 +75,8 @@ impl RelationalEmbedding {
         call(py, move || Ok(Array::of_matrix(embedding.pseudo_inverse(rank)?.to_dense().as_ref())))
     }
 
-    /// The span of the weight's first `rank` right singular vectors: what it reads of a subject.
+    /// The span of the weight's first `rank` right singular vectors: what it reads of a
+    /// subject.
     fn subspace(&self, py: Python<'_>, rank: usize) -> Result<Subspace> {
         let embedding = self.0.clone();
         call(py, move || Ok(Subspace(embedding.pseudo_inverse(rank)?.subspace().clone())))
@@ -97,7 +99,8 @@ pub(crate) struct Concepts {
 impl Concepts {
     /// Linear relational concepts (Chanin et al., 2024).
     ///
-    /// A label's vector is the mean of `pseudo_inverse(rank) @ (o - bias)` over its rows `o` of `objects`.
+    /// A label's vector is the mean of `pseudo_inverse(rank) @ (o - bias)` over its rows `o`
+    /// of `objects`.
     #[staticmethod]
     fn relational(
         embedding: &RelationalEmbedding,
@@ -114,7 +117,8 @@ impl Concepts {
         Ok(Self { concepts, names })
     }
 
-    /// The mean of each label's rows of `subjects`. `centred` first takes away the mean of all rows.
+    /// The mean of each label's rows of `subjects`. `centred` first takes away the mean of
+    /// all rows.
     #[staticmethod]
     #[pyo3(signature = (subjects, labels, *, centred = false))]
     fn average(subjects: Numbers, labels: &Object<'_>, centred: bool) -> Result<Self> {

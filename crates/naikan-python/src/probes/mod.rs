@@ -18,10 +18,11 @@ use crate::error::Result;
 use crate::inputs::{self, LabelNames, Object};
 use crate::shown::plain;
 
-/// Each row's part: "train", "validation" or "test", in the proportions `shares`, which are 60:20:20.
+/// Each row's part: "train", "validation" or "test", in the proportions `shares`, which
+/// are 60:20:20.
 ///
-/// The rows of one of the `groups` stay together. Each label is spread as evenly as that allows, unless the
-/// labels are measurements.
+/// The rows of one of the `groups` stay together. Each label is spread as evenly as that
+/// allows, unless the labels are measurements.
 #[pyfunction]
 #[pyo3(signature = (labels, *, groups = None, shares = [0.6, 0.2, 0.2], seed = 0))]
 pub(crate) fn split<'py>(

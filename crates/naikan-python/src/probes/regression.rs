@@ -12,7 +12,8 @@ use crate::error::Result;
 use crate::inputs::{self, Object, list_of};
 use crate::shown::plain;
 
-/// A fitted ridge regression. Its weights apply to features, `[rows, width]`, as they were given.
+/// A fitted ridge regression. Its weights apply to features, `[rows, width]`, as they
+/// were given.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Regression {
     regression: naikan_probe::Regression,
@@ -37,7 +38,8 @@ impl Regression {
         call(py, move || Ok(Self::new(ridge.fit(&features.matrix("the features")?, &values)?)))
     }
 
-    /// Fits the training rows, chooses alpha on the validation rows, refits on both, and scores the test rows.
+    /// Fits the training rows, chooses alpha on the validation rows, refits on both, and
+    /// scores the test rows.
     ///
     /// `parts` is as `split` gives it.
     #[staticmethod]
@@ -91,7 +93,8 @@ impl Regression {
         self.regression.intercept()
     }
 
-    /// From `search`: the chosen "alpha", each that was "tried", "validation_r2" and "test_r2".
+    /// From `search`: the chosen "alpha", each that was "tried", "validation_r2" and
+    /// "test_r2".
     #[getter]
     fn selection<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
         plain(py, &self.selection)

@@ -45,13 +45,14 @@ impl Subspace {
 
     /// The mean squared cosine of the principal angles.
     ///
-    /// It is 1 when one subspace holds the other, and 0 when they are orthogonal. Two random ones give
-    /// `rank / width`.
+    /// It is 1 when one subspace holds the other, and 0 when they are orthogonal. Two random
+    /// ones give `rank / width`.
     fn overlap(&self, py: Python<'_>, other: &Self) -> Result<f64> {
         Ok(py.detach(|| overlap(&self.0, &other.0))?)
     }
 
-    /// The principal angles in radians, smallest first. There are as many as the smaller rank.
+    /// The principal angles in radians, smallest first. There are as many as the smaller
+    /// rank.
     fn principal_angles(&self, py: Python<'_>, other: &Self) -> Result<Array> {
         Ok(Array::of_vector(py.detach(|| principal_angles(&self.0, &other.0))?))
     }

@@ -17,11 +17,13 @@ use crate::inputs::Object;
 use crate::shown::{Columns, Report, plain};
 use options::Options;
 
-/// Runs the study "lhc_geo", "lhc", "ambiguity", "equivalence" or "dual_task", and saves its results.
+/// Runs the study "lhc_geo", "lhc", "ambiguity", "equivalence" or "dual_task", and saves
+/// its results.
 ///
-/// The options are the flags of the command of that name, with `_` for `-`, as in `preset="laptop"`,
-/// `model="Qwen/Qwen3-4B"` or `strengths=[-1, 1]`. `study_options` lists them. The work goes through the run
-/// store, so a run that was stopped goes on where it was.
+/// The options are the flags of the command of that name, with `_` for `-`, as in
+/// `preset="laptop"`, `model="Qwen/Qwen3-4B"` or `strengths=[-1, 1]`. `study_options`
+/// lists them. The work goes through the run store, so a run that was stopped goes on
+/// where it was.
 #[pyfunction]
 #[pyo3(signature = (name, /, **options))]
 pub(crate) fn run_study(
@@ -46,7 +48,8 @@ pub(crate) fn run_study(
     })
 }
 
-/// The settings and the work ahead for `run_study` with the same arguments. It loads no weights.
+/// The settings and the work ahead for `run_study` with the same arguments. It loads no
+/// weights.
 #[pyfunction]
 #[pyo3(signature = (name, /, **options))]
 pub(crate) fn plan_study(
@@ -135,8 +138,8 @@ pub(crate) struct StudyRun {
 impl StudyRun {
     /// A table for `pandas.DataFrame`, with a row for each claim.
     ///
-    /// "verdict" is "supported", "contradicted", "inconclusive" or "not testable". "estimate" is that of
-    /// the claim's "contrast", with its 95% interval from "low" to "high".
+    /// "verdict" is "supported", "contradicted", "inconclusive" or "not testable". "estimate"
+    /// is that of the claim's "contrast", with its 95% interval from "low" to "high".
     #[getter]
     fn findings<'py>(&self, py: Python<'py>) -> Result<Columns<'py>> {
         let table = PyDict::new(py);
