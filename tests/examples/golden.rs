@@ -7,6 +7,8 @@ use crate::common::files;
 use crate::fixtures::*;
 
 /// The model runs in f64. What is left is f32 inside the probes' solver and in the adapters.
+/// A narrower window than the dual task's would give items equal margins, whose order in an AUROC
+/// a processor's rounding decides.
 const TOLERANCE: f64 = 1e-5;
 
 fn check(study: &str) {
