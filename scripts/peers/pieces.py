@@ -115,13 +115,13 @@ HOOKS = {"transformers with hooks": "with_transformers.generate"}
 CHOICE = prompts.multiple_choice("{}", ["Egypt", "Japan", "Kenya", "Papua New Guinea"])
 ALL = {
     "jacobian": Piece(
-        "Jacobian 11→20, 41 tokens, 4 from the subject on",
+        "Jacobian from layer 11 to 20, 41 tokens, of which the subject is fourth from last",
         lambda *_: jacobian(prompts.PLAIN, [20]),
         within(1e-4),
         RELATIONAL,
     ),
     "long-jacobian": Piece(
-        "The same, 249 tokens, 22 from the subject on",
+        "The same, 249 tokens, of which the subject is 22nd from last",
         lambda *_: jacobian(CHOICE, [20]),
         within(1e-4),
         RELATIONAL,

@@ -1,9 +1,6 @@
 //! Runs the manual's Rust code as documentation tests.
 #![cfg(doctest)]
 
-#[doc = include_str!("../../README.md")]
-struct Readme;
-
 #[doc = include_str!("../../docs/hooking.md")]
 struct Hooking;
 

@@ -87,8 +87,11 @@ impl Positions {
         if let Ok(text) = value.extract::<String>() {
             return Ok(Self(text.parse()?));
         }
-        match value.extract() {
-            Ok(index) if !value.is_instance_of::<PyBool>() => Ok(Self(At::Index(index))),
+        match value.extract::<isize>() {
+            Ok(-1) => Ok(Self(At::Last)),
+            Ok(index @ 0..) if !value.is_instance_of::<PyBool>() => {
+                Ok(Self(At::Index(index as usize)))
+            }
             _ => wrong_type(format!(
                 "positions are an index from 0, or a text such as \"last\" or \"span:city\", not {}",
                 brief(value)
@@ -98,19 +101,30 @@ impl Positions {
 }
 
 /// The crates' labels are texts. This gives them back as the values that the user passed.
-pub(crate) struct LabelNames(Py<PyDict>);
+pub(crate) struct LabelNames {
+    originals: Py<PyDict>,
+    /// Whether they are texts or a categorical, and so no measurements.
+    pub(crate) are_classes: bool,
+}
 
 impl LabelNames {
     /// Each of `labels` as text.
     pub(crate) fn read(labels: &Object<'_>, what: &str) -> Result<(Vec<String>, Self)> {
         let read = helper(labels.py(), "as_labels")?.call1((labels, what))?;
-        let (texts, originals) = read.extract()?;
-        Ok((texts, Self(originals)))
+        let (texts, originals, are_classes) = read.extract()?;
+        Ok((texts, Self { originals, are_classes }))
     }
 
-    /// For labels from a file, which stay texts.
-    pub(crate) fn texts(py: Python<'_>) -> Self {
-        Self(PyDict::new(py).unbind())
+    /// For a file's classes, which it holds as `texts`.
+    pub(crate) fn in_a_file(py: Python<'_>, texts: &[String]) -> Result<Self> {
+        let originals =
+            helper(py, "labels_in_a_file")?.call1((texts,))?.extract().map_err(PyErr::from)?;
+        Ok(Self { originals, are_classes: true })
+    }
+
+    /// The label that a table's `cell` stands for. A cell that is no label stays as it is.
+    pub(crate) fn original<'py>(&self, cell: Object<'py>) -> PyResult<Object<'py>> {
+        Ok(self.originals.bind(cell.py()).get_item(&cell)?.unwrap_or(cell))
     }
 
     /// One label as text.
@@ -125,11 +139,11 @@ impl LabelNames {
         texts: &[impl AsRef<str>],
     ) -> Result<Object<'py>> {
         let texts = Vec::from_iter(texts.iter().map(AsRef::as_ref));
-        Ok(helper(py, "labels_of")?.call1((texts, &self.0))?)
+        Ok(helper(py, "labels_of")?.call1((texts, &self.originals))?)
     }
 
     pub(crate) fn clone_ref(&self, py: Python<'_>) -> Self {
-        Self(self.0.clone_ref(py))
+        Self { originals: self.originals.clone_ref(py), are_classes: self.are_classes }
     }
 }
 

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use naikan_io::warn;
 use naikan_stats::mixed::{self, Effect, Family, Fit, Frame, Method};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use serde_json::json;
 
 use crate::call::call;
 use crate::error::{Result, refuse};
-use crate::inputs::{Object, helper};
+use crate::inputs::Object;
 use crate::shown::{Columns, plain};
 
 /// A fitted mixed model, as lme4's `glmer` and `lmer` fit it. It prints as their summary
@@ -27,9 +27,9 @@ impl MixedModel {
     /// Fits a formula such as "correct ~ task * plausibility + (1 + task | item)".
     ///
     /// `data` is a data frame or a dict of columns. Texts, booleans and categoricals are
-    /// factors, and rows that lack a value are left out. `family` is "binomial" or
-    /// "gaussian". A linear model is fitted by REML unless `ml` is set. `success` names the
-    /// response that counts as one. `reference` gives factors' reference levels, and
+    /// factors, and rows with None, NaN or an empty text are left out. `family` is "binomial"
+    /// or "gaussian". A linear model is fitted by REML unless `ml` is set. `success` names
+    /// the response that counts as one. `reference` gives factors' reference levels, and
     /// `quadrature` is lme4's `nAGQ`.
     #[staticmethod]
     #[pyo3(signature = (
@@ -58,11 +58,12 @@ impl MixedModel {
         if let Some(success) = success {
             model = model.with_success(&level(success)?);
         }
-        for (factor, level) in reference.map(levels).transpose()?.unwrap_or_default() {
+        for (factor, level) in reference.map(named_levels).transpose()?.unwrap_or_default() {
             model = model.with_reference(&factor, &level);
         }
-        let frame = frame(data, &model.columns())?;
+        let Data { frame, cautions } = Data::read(data, &model.columns())?;
         call(data.py(), move || {
+            cautions.iter().for_each(warn);
             let fit = model.fit(&frame)?;
             fit.warnings.iter().for_each(warn);
             Ok(Self(fit))
@@ -110,7 +111,7 @@ impl MixedModel {
     /// As in emmeans, other factors are averaged over, and numeric columns are held at their
     /// means.
     fn marginal_mean<'py>(&self, levels: &Bound<'py, PyDict>) -> Result<Bound<'py, PyDict>> {
-        let mean = self.0.marginal_mean(&borrowed(&self::levels(levels)?))?;
+        let mean = self.0.marginal_mean(&borrowed(&named_levels(levels)?))?;
         effect(levels.py(), mean)
     }
 
@@ -121,8 +122,9 @@ impl MixedModel {
         first: &Bound<'py, PyDict>,
         second: &Bound<'py, PyDict>,
     ) -> Result<Bound<'py, PyDict>> {
-        let difference =
-            self.0.difference(&borrowed(&levels(first)?), &borrowed(&levels(second)?))?;
+        let difference = self
+            .0
+            .difference(&borrowed(&named_levels(first)?), &borrowed(&named_levels(second)?))?;
         effect(first.py(), difference)
     }
 
@@ -145,45 +147,60 @@ impl MixedModel {
     }
 }
 
-/// What `_inputs.py` makes of a column.
+/// What `_frames.py` makes of a column.
 #[derive(FromPyObject)]
 struct Column {
     cells: Vec<String>,
     levels: Option<Vec<String>>,
+    caution: Option<String>,
 }
 
-/// Only the `used` columns are read, so the others may hold anything. Messages count rows
-/// from 0.
-fn frame(data: &Object<'_>, used: &[&str]) -> Result<Frame> {
-    let py = data.py();
-    let mut frame = Frame::default();
-    let mut rows = 0;
-    for name in helper(py, "column_names")?.call1((data,))?.extract::<Vec<String>>()? {
-        if !used.contains(&name.as_str()) {
-            // The message about a missing column lists the others.
-            frame = frame.with_column(&name, [""; 0]);
-            continue;
+/// The data, with any reasons to doubt that it was read as it was meant.
+struct Data {
+    frame: Frame,
+    cautions: Vec<String>,
+}
+
+impl Data {
+    /// Only the `used` columns are read, so the others may hold anything. Messages count rows
+    /// from 0.
+    fn read(data: &Object<'_>, used: &[&str]) -> Result<Self> {
+        let frames = data.py().import("naikan._frames")?;
+        let names: Vec<String> = frames.call_method1("column_names", (data,))?.extract()?;
+        let (names, unused): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| used.contains(&name.as_str()));
+        frames.call_method1("check_alignment", (data, &names))?;
+
+        let mut frame = Frame::default();
+        let mut cautions = Vec::new();
+        for name in names {
+            let Column { cells, levels, caution } =
+                frames.call_method1("as_column", (data, &name))?.extract()?;
+            cautions.extend(caution);
+            frame = frame.with_row_numbers(0..cells.len());
+            frame = match levels {
+                Some(levels) => {
+                    let code_of: HashMap<_, _> = levels.iter().zip(0..).collect();
+                    let codes = Vec::from_iter(cells.iter().map(|cell| code_of.get(cell).copied()));
+                    frame.with_factor(&name, &levels, &codes)?
+                }
+                None => frame.with_column(&name, cells),
+            };
         }
-        let Column { cells, levels } = helper(py, "as_column")?.call1((data, &name))?.extract()?;
-        rows = cells.len();
-        frame = match levels {
-            Some(levels) => {
-                let code_of: HashMap<_, _> = levels.iter().zip(0..).collect();
-                let codes = Vec::from_iter(cells.iter().map(|cell| code_of.get(cell).copied()));
-                frame.with_factor(&name, &levels, &codes)?
-            }
-            None => frame.with_column(&name, cells),
-        };
+        // The message about a missing column lists the others.
+        for name in unused {
+            frame = frame.with_column(&name, [""; 0]);
+        }
+        Ok(Self { frame, cautions })
     }
-    Ok(frame.with_row_numbers(0..rows))
 }
 
 fn level(value: &Object<'_>) -> Result<String> {
-    Ok(helper(value.py(), "level")?.call1((value,))?.extract()?)
+    Ok(value.py().import("naikan._frames")?.call_method1("level", (value,))?.extract()?)
 }
 
 /// Each factor's name, and its level as the frame spells it.
-fn levels(by_factor: &Bound<'_, PyDict>) -> Result<Vec<(String, String)>> {
+fn named_levels(by_factor: &Bound<'_, PyDict>) -> Result<Vec<(String, String)>> {
     by_factor.iter().map(|(factor, value)| Ok((factor.extract()?, level(&value)?))).collect()
 }
 
@@ -201,5 +218,5 @@ fn fields(effect: Effect) -> Vec<(&'static str, f64)> {
 }
 
 fn effect(py: Python<'_>, effect: Effect) -> Result<Bound<'_, PyDict>> {
-    Ok(pyo3::types::IntoPyDict::into_py_dict(fields(effect), py)?)
+    Ok(fields(effect).into_py_dict(py)?)
 }

@@ -6,7 +6,7 @@ use naikan_io::write_atomic;
 use naikan_report::{Cell, Table};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyFloat};
 use serde::Serialize;
 
 use crate::error::{Result, refuse};
@@ -36,7 +36,8 @@ pub(crate) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> Result<Obje
     Ok(py.import("json")?.call_method1("loads", (serde_json::to_string(value)?,))?)
 }
 
-/// A value with its 95% interval. `float(estimate)` is the value.
+/// A value with its 95% interval. `float(estimate)` is the value, and so is
+/// `f"{estimate:.2f}"`.
 #[pyclass(module = "naikan", frozen, get_all)]
 pub(crate) struct Estimate {
     /// The value.
@@ -59,6 +60,13 @@ impl From<naikan_stats::Estimate> for Estimate {
 impl Estimate {
     fn __float__(&self) -> f64 {
         self.value
+    }
+
+    fn __format__(&self, py: Python<'_>, format: &str) -> Result<String> {
+        if format.is_empty() {
+            return Ok(self.__repr__());
+        }
+        Ok(PyFloat::new(py, self.value).call_method1("__format__", (format,))?.extract()?)
     }
 
     fn __repr__(&self) -> String {

@@ -177,3 +177,21 @@ def test_results_show_themselves_and_are_saved(model, tmp_path):
     assert (tmp_path / "report.html").read_text().startswith("<!doctype html>")
     with pytest.raises(naikan.Error, match=r"\.svg"):
         effects.figure().save(tmp_path / "map.png")
+
+
+def test_the_type_of_the_labels_can_say_that_they_are_classes(model, capsys):
+    many = pd.Series(np.arange(100) % 24)
+    assert naikan.probe_layers(model, ROWS.text[:100], many, layers=0).task == "regression"
+    assert "taken for measurements" in capsys.readouterr().err
+    for labels in [many.astype(str), many.astype("category")]:
+        curve = naikan.probe_layers(model, ROWS.text[:100], labels, layers=0)
+        assert curve.task == "classification"
+        items = pd.DataFrame(curve.table_of_items())
+        assert list(items.label) == list(labels)
+        tested = items[items.part == "test"]
+        assert f"{(tested.predicted == tested.label).mean():.3f}" == f"{curve.best_score:.3f}"
+
+
+def test_an_impossible_number_of_random_vectors_is_refused(model):
+    with pytest.raises(naikan.Error, match="random"):
+        naikan.steer(model, ROWS.text[:8], ROWS.text[8:16], TEXTS, random=10**12)

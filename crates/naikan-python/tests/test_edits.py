@@ -1,5 +1,8 @@
 """Each edit against its formula."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -129,3 +132,34 @@ def test_a_bad_edit_is_refused(model, edit, error, message):
 def test_no_derivative_is_taken_through_a_function(model):
     with pytest.raises(naikan.Error, match="Python function"):
         model.jacobians("a", of="logits", by="embed", edits=Edit.function(SITE, np.tanh))
+
+
+@pytest.mark.parametrize("head", [None, 1])
+def test_a_function_on_an_attention_map_sees_only_each_querys_own_keys(model, head):
+    uniform = Edit.function("pattern.0", lambda x: np.full_like(x, 1 / x.shape[-1]), head=head)
+    texts = ["abc", "a much longer prompt"]
+    maps = model.capture(texts, "pattern.0", "all", edits=uniform)["pattern.0"]
+    for found in maps:
+        seen = np.tri(len(found))
+        assert_close(found[:, 1], seen / seen.sum(1, keepdims=True))
+    alone = model.score(texts[0], "7", edits=uniform).totals
+    assert_close(model.score(texts, "7", edits=uniform).totals[:1], alone, 1e-4)
+    [first, _] = model.generate(texts, max_tokens=4, edits=uniform)
+    assert first.ids == model.generate(texts[0], max_tokens=4, edits=uniform)[0].ids
+
+
+def test_an_object_that_holds_an_edit_of_its_own_method_is_freed(model):
+    class Hook:
+        def __init__(self):
+            self.edit = Edit.function(SITE, self.double)
+
+        def double(self, x):
+            return 2 * x
+
+    hook = Hook()
+    gc.collect()
+    assert_close(states(model, hook.edit), 2 * states(model), 1e-4)
+    alive = weakref.ref(hook)
+    del hook
+    gc.collect()
+    assert alive() is None

@@ -94,3 +94,28 @@ def test_a_doubtful_fit_warns_and_a_missing_column_is_named():
     assert any("dropped" in caution for caution in fit.cautions)
     with pytest.raises(naikan.Error, match="condition"):
         MixedModel.fit("correct ~ condition + (1 | item)", DATA)
+
+
+def test_a_text_is_a_level_even_where_a_file_would_have_a_gap():
+    renamed = DATA.assign(load=DATA.load.map({"high": "NA", "low": "None", "mid": "nan"}))
+    fit = MixedModel.fit(FORMULA, renamed)
+    assert fit.to_dict()["left_out"] == 0
+    assert_close(fit.log_lik, MixedModel.fit(FORMULA, DATA).log_lik, 1e-5)
+    tokens = DATA.assign(load=DATA.load.map({"high": "the", "low": " the", "mid": "\n"}))
+    with pytest.warns(naikan.Caution, match="two levels of `load`"):
+        assert_close(MixedModel.fit(FORMULA, tokens).log_lik, fit.log_lik, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "message"),
+    [
+        (DATA.x.astype(str).where(DATA.index > 0, "."), ValueError, "mostly numbers, and '.'"),
+        (DATA.x.astype(object).where(DATA.index > 0, "1"), TypeError, "holds float and str"),
+        (pd.to_timedelta(DATA.time, "ms"), TypeError, "holds Timedelta"),
+        (DATA.x.sort_values(), ValueError, "different indexes"),
+        (DATA.x[1:], ValueError, "differ in length"),
+    ],
+)
+def test_a_column_that_could_be_misread_is_refused(x, error, message):
+    with pytest.raises(error, match=message):
+        MixedModel.fit("correct ~ x + (1 | item)", dict(correct=DATA.correct, item=DATA.item, x=x))

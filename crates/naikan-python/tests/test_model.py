@@ -1,6 +1,7 @@
 """Prompts, capture, generation, scoring, Jacobians and weights."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -217,3 +218,23 @@ def test_the_weights_give_the_activations(model):
     assert weights.queries(0).weight.shape == (model.heads, model.width, model.head_dim)
     assert weights.keys(0).weight.shape == (model.kv_heads, model.width, model.head_dim)
     assert weights.positions() is None and weights.keys(0).bias is None
+
+
+def test_a_doubled_start_token_gets_a_caution(model):
+    with pytest.warns(naikan.Caution, match="starts with <s> twice"):
+        model.score(model.chat("Hello").text, "7")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.score([model.chat("Hello"), "77 and 77"], "7")
+
+
+def test_habits_from_other_libraries_work_or_get_advice(model):
+    assert_close(model.capture(TEXTS, "embed", -1)["embed"], model.capture(TEXTS, "embed")["embed"])
+    with pytest.raises(TypeError, match="positions are an index"):
+        model.capture(TEXTS, "embed", -2)
+    with pytest.raises(TypeError, match="called `thinking`"):
+        model.chat("Hello", enable_thinking=False)
+    with pytest.raises(naikan.Error, match="cannot be filled"):
+        model.chat("Describe the {system}", system="metro")
+    with pytest.raises(naikan.Error, match="the vocabulary has 320"):
+        model.decode([99999])

@@ -36,9 +36,23 @@ def test_a_probe_equals_the_example(desk, method):
     assert list(probe.classes) == [0, 5, 10]
     assert_close(probe.scores(FEATURES), FEATURES @ probe.weights.T + probe.intercepts)
     assert list(probe.predict(FEATURES)) == list(5 * probe.scores(FEATURES).argmax(1))
-    assert list(naikan.Probe.load("saved").predict(FEATURES)) == list(
-        probe.predict(FEATURES).astype(str)
-    )
+    assert list(naikan.Probe.load("saved").predict(FEATURES)) == list(probe.predict(FEATURES))
+
+
+@pytest.mark.parametrize("labels", [LABELS, LABELS > 0, np.array(["01", "b", "2"])[LABELS // 5]])
+def test_a_saved_probe_predicts_labels_of_the_same_type(tmp_path, labels):
+    probe = naikan.Probe.fit(pd.Series(list(FEATURES)), labels)
+    probe.save(tmp_path / "probe")
+    loaded = naikan.Probe.load(tmp_path / "probe")
+    assert loaded.classes.dtype == labels.dtype
+    assert list(loaded.predict(FEATURES)) == list(probe.predict(FEATURES))
+
+
+def test_a_split_may_have_two_parts_and_warns_if_it_misses_its_shares():
+    parts = naikan.split(LABELS, shares=(2, 0, 1))
+    assert pd.Series(parts).value_counts().to_dict() == {"train": 60, "test": 30}
+    with pytest.warns(naikan.Caution, match="far from their shares"):
+        naikan.split(np.repeat([f"class {n}" for n in range(50)], 2))
 
 
 def test_a_regression_equals_the_example(desk):
@@ -108,7 +122,7 @@ def test_relational_concepts_are_their_formula(tmp_path):
     assert_close(concepts.scores(subjects), subjects @ concepts.vectors.T)
     assert list(concepts.predict(subjects)) == list(5 * (subjects @ expected.T).argmax(1))
     concepts.save(tmp_path / "concepts")
-    assert_close(naikan.Concepts.load(tmp_path / "concepts").vector("10"), expected[2])
+    assert_close(naikan.Concepts.load(tmp_path / "concepts").vector(10), expected[2])
 
 
 def test_the_baseline_concepts_are_their_formulas():

@@ -32,7 +32,13 @@ impl Targets {
         let inferred =
             if labels.are_measurements() { Task::Regression } else { Task::Classification };
         if task.unwrap_or(inferred) == Task::Regression {
-            return Ok(Self::Numbers(labels.numbers()?));
+            let numbers = labels.numbers()?;
+            if task.is_none() && numbers.iter().all(|number| number.fract() == 0.0) {
+                note(
+                    "The labels are taken for measurements; if they name classes, set the task to classification",
+                );
+            }
+            return Ok(Self::Numbers(numbers));
         }
         let classes = HashSet::<_>::from_iter(&labels.labels).len();
         if task.is_none() && classes > 2 && labels.numbers().is_ok() {

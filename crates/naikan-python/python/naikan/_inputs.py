@@ -3,8 +3,9 @@
 import math
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ def as_numbers(value: Any) -> NDArray[np.float64]:
     if np.ma.is_masked(value):
         raise TypeError("numbers are needed, and this array has masked entries")
     array = np.asarray(value)
+    if array.dtype.kind == "O" and array.ndim == 1 and any(np.ndim(entry) for entry in array):
+        # A table's column of vectors.
+        return np.stack([as_numbers(entry) for entry in array])
     if array.dtype.kind == "O":
         for entry in array.flat:
             if not isinstance(entry, (numbers.Real, np.bool_)):
@@ -57,8 +61,8 @@ def spelling(value: Any) -> str:
     return str(float(value) if is_float else value)
 
 
-def as_labels(value: Any, what: str) -> tuple[list[str], dict[str, Any]]:
-    """Each label as text, and the label that each text stands for."""
+def as_labels(value: Any, what: str) -> tuple[list[str], dict[str, Any], bool]:
+    """Each label as text, the label that each text stands for, and whether they must be classes."""
     texts = []
     originals: dict[str, Any] = {}
     for row, label in enumerate(as_list(value, what)):
@@ -71,7 +75,9 @@ def as_labels(value: Any, what: str) -> tuple[list[str], dict[str, Any]]:
         if first != label:
             raise ValueError(f"{what} has both {first!r} and {label!r}; use one type")
         texts.append(text)
-    return texts, originals
+    is_categorical = hasattr(getattr(value, "dtype", None), "categories")
+    has_texts = any(isinstance(label, str) for label in originals.values())
+    return texts, originals, is_categorical or has_texts
 
 
 def labels_of(texts: list[str], originals: dict[str, Any]) -> NDArray[Any]:
@@ -82,42 +88,10 @@ def labels_of(texts: list[str], originals: dict[str, Any]) -> NDArray[Any]:
     return np.array(labels, dtype=object if is_mixed else None)
 
 
-class Column(NamedTuple):
-    """A column of a mixed model's data. An empty cell is missing."""
-
-    cells: list[str]
-    # Only for a factor that its cells alone would not show to be one, or not in this order.
-    levels: list[str] | None
-
-
-def level(value: Any) -> str:
-    """A cell as R would show it."""
-    if is_missing(value):
-        return ""
-    return str(value).upper() if isinstance(value, (bool, np.bool_)) else spelling(value)
-
-
-def is_a_number_in_quotes(value: Any) -> bool:
-    try:
-        return isinstance(value, str) and math.isfinite(float(value))
-    except ValueError:
-        return False
-
-
-def column_names(data: Any) -> list[str]:
-    if not hasattr(data, "columns") and not isinstance(data, Mapping):
-        kind = type(data).__name__
-        raise TypeError(f"the data must be a data frame or a dict of columns, not a {kind}")
-    return [str(name) for name in getattr(data, "columns", data)]
-
-
-def as_column(data: Any, name: str) -> Column:
-    column = data[name]
-    values = as_list(column, f"the column `{name}`")
-    cells = [level(value) for value in values]
-    categories = getattr(getattr(column, "dtype", None), "categories", None)
-    if categories is not None:
-        return Column(cells, [level(category) for category in categories])
-    if all(is_a_number_in_quotes(value) for value in values if not is_missing(value)):
-        return Column(cells, sorted(set(cells) - {""}))
-    return Column(cells, None)
+def labels_in_a_file(texts: list[str]) -> dict[str, Any]:
+    """What each text stands for: whole numbers or booleans if all are, as pandas reads a column."""
+    if all(re.fullmatch("0|-?[1-9][0-9]*", text) for text in texts):
+        return {text: int(text) for text in texts}
+    if set(texts) <= {"False", "True"}:
+        return {text: text == "True" for text in texts}
+    return {}

@@ -244,7 +244,8 @@ class Model:
         """How likely each candidate is to follow each prompt, under any `edits`.
 
         `candidates` is one list of texts for all prompts, or a list of equally many for each.
-        A candidate is joined to its prompt as it is, so in English it starts with a space.
+        A candidate is joined to its prompt as it is, so in English it starts with a space. A
+        prompt that was made from ids cannot be scored.
         """
 
     def jacobians(
@@ -344,7 +345,11 @@ class Edit:
     def project_out(
         site: _Texts, vectors: ArrayLike, *, positions: _Positions = ..., head: int | None = None
     ) -> Edit:
-        """`x` less its component along `v`."""
+        """`x` less its component along `v`.
+
+        That is one direction for each prompt. To remove a subspace, give a list with an edit
+        for each vector of an orthonormal basis.
+        """
 
     @staticmethod
     def scale(
@@ -384,6 +389,9 @@ class Edit:
         so it should treat each row on its own. With `places` it is
         `function(x, prompts, positions)`, where two arrays give each row's prompt and its
         position in that prompt.
+
+        At "scores" and "pattern" it is called for one position at a time, and the last axis
+        has the keys up to that position.
         """
 
 @final
@@ -537,7 +545,9 @@ class Norm:
 
 @final
 class Estimate:
-    """A value with its 95% interval. `float(estimate)` is the value."""
+    """A value with its 95% interval. `float(estimate)` is the value, and so is
+    `f"{estimate:.2f}"`.
+    """
 
     @property
     def value(self) -> float:
@@ -552,6 +562,7 @@ class Estimate:
         """The interval's upper end, or None."""
 
     def __float__(self) -> float: ...
+    def __format__(self, format: str, /) -> str: ...
 
 @final
 class Figure:
@@ -618,6 +629,9 @@ def patch(
     a site with heads, and otherwise "position". A head is patched at `positions`, or at
     all. An interval leaves out whole `groups`. `fold_value_biases` gives direct shares as
     TransformerLens does.
+
+    The two prompts of a pair have equally many tokens. To sweep pairs of different
+    lengths by position, make them with `Model.prompt`, whose spans align them.
     """
 
 @final
@@ -755,8 +769,11 @@ def probe_layers(
     layer are chosen on the validation rows, and every score is on the test rows, beside
     shuffled labels and probes on the text alone.
 
-    `task` is "regression" for labels that are measurements, and otherwise
-    "classification". The state is that of `site` at `positions`, which is "last" by
+    `task` is "classification" or "regression". By default texts and categoricals are
+    classes. Numbers are measurements if they have fractions and over 10 values, or are
+    whole and have over 20 values with fewer than 5 rows to each.
+
+    The state is that of `site` at `positions`, which is "last" by
     default. Several positions give their mean.
     """
 
@@ -775,6 +792,10 @@ class Curve(Analysis):
     @property
     def layers(self) -> list[int]:
         """The layers that were probed."""
+
+    @property
+    def task(self) -> Literal["classification", "regression"]:
+        """It is "classification", scored by accuracy, or "regression", scored by R²."""
 
     @property
     def scores(self) -> _Array:
@@ -871,25 +892,21 @@ class Sweep(Analysis):
         """For each strength, the effect and the cost by layer beside the random vectors'."""
 
 def split(
-    labels: _Labels,
-    *,
-    groups: _Labels | None = None,
-    shares: Sequence[float] = ...,
-    seed: int = 0,
+    labels: _Labels, *, groups: _Labels | None = None, shares: Sequence[float] = ..., seed: int = 0
 ) -> NDArray[np.str_]:
-    """Each row's part: "train", "validation" or "test", in the proportions `shares`, which
-    are 60:20:20.
+    """Each row's part: "train", "validation" or "test".
 
-    The rows of one of the `groups` stay together. Each label is spread as evenly as that
-    allows, unless the labels are measurements.
+    `shares` are their sizes, which are 0.6, 0.2 and 0.2 by default. One may be 0. The
+    rows of one of the `groups` stay together. Unless the labels are measurements, each is
+    spread as evenly as that allows. So with few rows to a label the sizes can miss the
+    shares, and a `Caution` says so.
     """
 
 @final
 class Probe:
     """A fitted linear classifier. Its weights apply to features as they were given.
 
-    Features are `[rows, width]`, and labels are texts or numbers. A probe from a file has
-    texts.
+    Features are `[rows, width]`, and labels are texts or numbers.
     """
 
     @staticmethod
@@ -929,7 +946,10 @@ class Probe:
 
     @staticmethod
     def load(path: _Path) -> Probe:
-        """Reads what `save` or a command wrote."""
+        """Reads what `save` or a command wrote.
+
+        Its classes are whole numbers or booleans if all are spelt so, and otherwise texts.
+        """
 
     def save(self, path: _Path) -> None:
         """Writes it to a safetensors file."""
@@ -1089,7 +1109,7 @@ class Concepts:
 
     @staticmethod
     def load(path: _Path) -> Concepts:
-        """Reads what `save` or the hierarchy study wrote. Its labels are texts."""
+        """Reads what `save` or the hierarchy study wrote. Its labels are as in `Probe.load`."""
 
     def save(self, path: _Path) -> None:
         """Writes them to a safetensors file."""
@@ -1202,9 +1222,9 @@ class MixedModel:
         """Fits a formula such as "correct ~ task * plausibility + (1 + task | item)".
 
         `data` is a data frame or a dict of columns. Texts, booleans and categoricals are
-        factors, and rows that lack a value are left out. `family` is "binomial" or
-        "gaussian". A linear model is fitted by REML unless `ml` is set. `success` names the
-        response that counts as one. `reference` gives factors' reference levels, and
+        factors, and rows with None, NaN or an empty text are left out. `family` is "binomial"
+        or "gaussian". A linear model is fitted by REML unless `ml` is set. `success` names
+        the response that counts as one. `reference` gives factors' reference levels, and
         `quadrature` is lme4's `nAGQ`.
         """
 

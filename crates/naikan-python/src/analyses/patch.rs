@@ -25,6 +25,9 @@ use crate::shown::{Columns, Estimate, Figure, columns};
 /// a site with heads, and otherwise "position". A head is patched at `positions`, or at
 /// all. An interval leaves out whole `groups`. `fold_value_biases` gives direct shares as
 /// TransformerLens does.
+///
+/// The two prompts of a pair have equally many tokens. To sweep pairs of different
+/// lengths by position, make them with `Model.prompt`, whose spans align them.
 #[pyfunction]
 #[pyo3(signature = (
     model, clean, corrupted, answer, foil, *, site = "resid_pre", layers = None, method = "exact",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use naikan_analysis::probes::{self as analysis, Examples, Fitted, Probing, Targets};
+use naikan_analysis::probes::{self as analysis, Examples, Fitted, Probing, Targets, Task};
 use naikan_model::At;
 use naikan_probe::Labels;
 use pyo3::IntoPyObjectExt;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::inputs::{self, LabelNames, Object, Positions, choice};
 use crate::model::{Model, Prompts};
 use crate::probes::{Probe, Regression};
-use crate::shown::{Columns, Estimate, Figure, columns};
+use crate::shown::{Columns, Estimate, Figure, columns, plain};
 
 /// Finds the layers in which a label can be read linearly from a prompt's state.
 ///
@@ -23,8 +23,11 @@ use crate::shown::{Columns, Estimate, Figure, columns};
 /// layer are chosen on the validation rows, and every score is on the test rows, beside
 /// shuffled labels and probes on the text alone.
 ///
-/// `task` is "regression" for labels that are measurements, and otherwise
-/// "classification". The state is that of `site` at `positions`, which is "last" by
+/// `task` is "classification" or "regression". By default texts and categoricals are
+/// classes. Numbers are measurements if they have fractions and over 10 values, or are
+/// whole and have over 20 values with fewer than 5 rows to each.
+///
+/// The state is that of `site` at `positions`, which is "last" by
 /// default. Several positions give their mean.
 #[pyfunction]
 #[pyo3(signature = (
@@ -46,13 +49,17 @@ pub(crate) fn probe_layers<'py>(
 ) -> Result<Bound<'py, Curve>> {
     let prompts = Prompts::read(prompts, "prompts", &model.0)?;
     let (labels, names) = LabelNames::read(labels, "labels")?;
-    let task = task.map(|name| choice(name, "a task")).transpose()?;
-    let targets = Targets::of(&Labels::new(labels), task)?;
+    let task = match task {
+        Some(name) => Some(choice(name, "a task")?),
+        None if names.are_classes => Some(Task::Classification),
+        None => None,
+    };
     let groups = inputs::groups(groups)?;
     let parts = parts.map(inputs::parts).transpose()?;
     let probing = Probing::new(sites(model, site, layers)?).with_positions(positions.0);
 
     let curve = model.0.work(py, move |held| {
+        let targets = Targets::of(&Labels::new(labels), task)?;
         let mut examples =
             Examples::split(prompts.encode(held)?, targets, groups.as_deref(), seed)?;
         if let Some(parts) = parts {
@@ -61,13 +68,15 @@ pub(crate) fn probe_layers<'py>(
         Ok(Arc::new(probing.run(held.named_host()?, &examples)?))
     })?;
     let probe = match curve.probe.clone() {
-        Some(Fitted::Classifier(probe)) => Probe::new(probe, names).into_py_any(py)?,
+        Some(Fitted::Classifier(probe)) => {
+            Probe::new(probe, names.clone_ref(py)).into_py_any(py)?
+        }
         Some(Fitted::Regression(regression)) => Regression::new(regression).into_py_any(py)?,
         _ => py.None(),
     };
     let tabled = curve.clone();
     let shared = Analysis::new(&*curve, curve.report(), &curve.cautions, move || tabled.table())?;
-    shared.with(py, Curve { curve, probe })
+    shared.with(py, Curve { curve, names, probe })
 }
 
 /// What `probe_layers` found. A score is an accuracy or an R² on the test rows.
@@ -77,6 +86,7 @@ pub(crate) fn probe_layers<'py>(
 #[pyclass(module = "naikan", frozen, extends = Analysis)]
 pub(crate) struct Curve {
     curve: Arc<analysis::Curve>,
+    names: LabelNames,
     /// The best layer's probe, fitted on the training and validation rows.
     #[pyo3(get)]
     probe: Py<PyAny>,
@@ -84,6 +94,12 @@ pub(crate) struct Curve {
 
 #[pymethods]
 impl Curve {
+    /// It is "classification", scored by accuracy, or "regression", scored by R².
+    #[getter]
+    fn task<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+        plain(py, &self.curve.task)
+    }
+
     /// The layers that were probed.
     #[getter]
     fn layers(&self) -> Vec<usize> {
@@ -122,6 +138,12 @@ impl Curve {
 
     /// A table with each row's part, and for a test row what the best layer's probe read.
     fn table_of_items<'py>(&self, py: Python<'py>) -> Result<Columns<'py>> {
-        columns(py, &self.curve.table_of_items())
+        let table = columns(py, &self.curve.table_of_items())?;
+        for name in ["label", "predicted"] {
+            let cells: Vec<Object<'py>> = table.as_any().get_item(name)?.extract()?;
+            let labels = cells.into_iter().map(|cell| self.names.original(cell));
+            table.set_item(name, labels.collect::<PyResult<Vec<_>>>()?)?;
+        }
+        Ok(table)
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use naikan_analysis::steer::{self as analysis, Contrast, Steering};
+use naikan_kit::count_flag;
 use naikan_model::{At, Site};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -54,8 +55,8 @@ pub(crate) fn steer<'py>(
     let layers = sites(model, "resid_post", layers)?.into_iter().filter_map(Site::layer);
     let mut steering = Steering::new(layers)
         .with_positions(positions.0)
-        .with_random_vectors(random)
-        .with_reply_tokens(max_tokens)
+        .with_random_vectors(count_flag("random", Some(random), 0, 0)?)
+        .with_reply_tokens(count_flag("max-tokens", Some(max_tokens), 1, 1)?)
         .with_temperature(temperature)
         .with_max_cost(max_cost)
         .with_seed(seed);

@@ -75,6 +75,6 @@ fn whole(activations: &Activations) -> Result<Captured> {
     Ok(Captured::ArrayForEachPrompt(arrays.collect::<Result<_>>()?))
 }
 
-fn is_an_attention_map(site: Site) -> bool {
+pub(super) fn is_an_attention_map(site: Site) -> bool {
     matches!(site, Site::Scores(_) | Site::Pattern(_))
 }

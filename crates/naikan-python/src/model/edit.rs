@@ -4,15 +4,16 @@
 use std::sync::Arc;
 
 use naikan_io::Progress;
-use naikan_model::tch::{TchError, Tensor};
-use naikan_model::{At, Place, Prompt, Run, Site, Vectors};
-use numpy::IntoPyArray;
-use pyo3::prelude::*;
 
-use super::loaded::IS_IN_AN_EDIT;
+use naikan_model::{At, Prompt, Run, Site, Vectors};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit};
+
+use super::capture::is_an_attention_map;
+use super::function::Function;
 use super::{Held, Loaded};
-use crate::arrays::{Array, Numbers};
-use crate::call::Caller;
+use crate::arrays::Numbers;
 use crate::error::{Result, refuse, wrong_type};
 use crate::inputs::{Object, Positions, brief, items, texts};
 
@@ -42,11 +43,6 @@ enum Change {
     Scale(f64),
     Window { size: usize, keep: Option<At> },
     Function(Arc<Function>),
-}
-
-struct Function {
-    callable: Py<PyAny>,
-    takes_places: bool,
 }
 
 #[pymethods]
@@ -92,6 +88,11 @@ impl Edit {
         head: Option<usize>,
     ) -> Result<Self> {
         let site: Site = site.parse()?;
+        if activations.is_instance_of::<PyDict>() {
+            return wrong_type(format!(
+                "a patch takes one site's activations: `captured[\"{site}\"]`"
+            ));
+        }
         let mut by_prompt = Vec::new();
         for one in activations.try_iter()? {
             by_prompt.push(one?.extract()?);
@@ -101,6 +102,9 @@ impl Edit {
     }
 
     /// `x` less its component along `v`.
+    ///
+    /// That is one direction for each prompt. To remove a subspace, give a list with an edit
+    /// for each vector of an orthonormal basis.
     #[staticmethod]
     #[pyo3(signature = (site, vectors, *, positions = Positions(At::All), head = None))]
     fn project_out(
@@ -151,6 +155,9 @@ impl Edit {
     /// so it should treat each row on its own. With `places` it is
     /// `function(x, prompts, positions)`, where two arrays give each row's prompt and its
     /// position in that prompt.
+    ///
+    /// At "scores" and "pattern" it is called for one position at a time, and the last axis
+    /// has the keys up to that position.
     #[staticmethod]
     #[pyo3(signature = (site, function, *, positions = Positions(At::All), head = None, places = false))]
     fn function(
@@ -165,6 +172,19 @@ impl Edit {
         }
         let function = Function { callable: function.unbind(), takes_places: places };
         Self::new(site, positions, head, Change::Function(Arc::new(function)))
+    }
+
+    /// Lets Python free an object that holds an edit made of its own method. While a call
+    /// shares the function, that call keeps it alive.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> std::result::Result<(), PyTraverseError> {
+        match &*self.change {
+            Change::Function(function)
+                if Arc::strong_count(&self.change) == 1 && Arc::strong_count(function) == 1 =>
+            {
+                visit.call(&function.callable)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn __repr__(&self) -> String {
@@ -213,7 +233,11 @@ impl Edit {
             Change::Function(function) => {
                 let function = function.clone();
                 let caller = held.caller.clone();
-                Built::with(move |x, places| function.ask(&caller, x, places))
+                if is_an_attention_map(site) {
+                    Built::with(move |map, places| function.apply_to_map(&caller, map, places))
+                } else {
+                    Built::with(move |x, places| function.apply(&caller, x, places))
+                }
             }
         };
         Ok(match self.head {
@@ -222,19 +246,19 @@ impl Edit {
         })
     }
 
-    /// An array of the shape of a site with heads is one vector, and not a row for each
-    /// prompt.
     fn vectors(&self, given: &Numbers, site_shape: &[usize], prompts: usize) -> Result<Vectors> {
-        let tensor = given.tensor()?;
-        if site_shape.len() < 2 || given.shape != site_shape {
-            return Ok(Vectors::from(&tensor));
-        } else if self.head.is_some() && prompts == site_shape[0] && prompts > 1 {
+        let has_a_row_for_each_head = site_shape.len() == 2 && given.shape == site_shape;
+        if !has_a_row_for_each_head {
+            return Ok(Vectors::from(&given.tensor()?));
+        }
+        let could_be_one_heads_for_each_prompt = self.head.is_some() && prompts == site_shape[0];
+        if could_be_one_heads_for_each_prompt && prompts > 1 {
             return refuse(format!(
                 "vectors of shape {site_shape:?} could have a row for each head or for each prompt; \
                  give them the shape [1, heads, head_dim] or [prompts, 1, head_dim]"
             ));
         }
-        Ok(Vectors::from(&tensor.f_unsqueeze(0)?))
+        Ok(Vectors::from(&given.tensor()?.f_unsqueeze(0)?))
     }
 }
 
@@ -258,45 +282,6 @@ fn patch(by_prompt: &[Numbers], site: Site, axes: usize) -> Result<Vectors> {
         return refuse(format!("the patch at {site} is empty"));
     }
     Ok(Vectors::by_position(site, &tensors))
-}
-
-impl Function {
-    /// Has the caller's thread call it.
-    fn ask(
-        self: &Arc<Self>,
-        caller: &Caller,
-        x: &Tensor,
-        places: &[Place],
-    ) -> std::result::Result<Tensor, TchError> {
-        let function = self.clone();
-        let x = Array::of_tensor(x)?;
-        let places = places.to_vec();
-        match caller.ask(move |py| function.call(py, x, &places)) {
-            Some(changed) => changed.tensor(),
-            None => Err(TchError::Torch("the function raised an exception".into())),
-        }
-    }
-
-    fn call(&self, py: Python<'_>, x: Array, places: &[Place]) -> PyResult<Numbers> {
-        let column = |field: fn(&Place) -> usize| {
-            Vec::from_iter(places.iter().map(|place| field(place) as i64)).into_pyarray(py)
-        };
-        let callable = self.callable.bind(py);
-        let was_in_an_edit = IS_IN_AN_EDIT.replace(true);
-        let returned = if self.takes_places {
-            callable.call1((x, column(|place| place.prompt), column(|place| place.position)))
-        } else {
-            callable.call1((x,))
-        };
-        IS_IN_AN_EDIT.set(was_in_an_edit);
-        let returned = returned?;
-        if returned.is_none() {
-            wrong_type(
-                "an edit's function must return the activations, and this one returned None",
-            )?
-        }
-        returned.extract()
-    }
 }
 
 /// A call's edits, each with the sites that it has in the model.

@@ -2,6 +2,7 @@
 
 mod capture;
 mod edit;
+mod function;
 mod generate;
 mod jacobians;
 mod loaded;
@@ -176,6 +177,7 @@ impl Model {
         thinking: Option<bool>,
         spans: Option<&Bound<'_, PyDict>>,
     ) -> Result<Prompt> {
+        prompt::refuse_options_as_spans(conversation, spans)?;
         let messages = prompt::messages(conversation, system, spans)?;
         let options = ChatOptions::default().with_thinking(thinking);
         let reply = reply.to_owned();
@@ -207,7 +209,11 @@ impl Model {
 
     /// The text that these tokens spell, special ones included.
     fn decode(&self, ids: &Object<'_>) -> Result<String> {
-        let ids = list_of(ids, "ids", "a token's id")?;
+        let ids: Vec<u32> = list_of(ids, "ids", "a token's id")?;
+        let vocabulary = self.vocabulary();
+        if let Some(id) = ids.iter().find(|&&id| id as usize >= vocabulary) {
+            return refuse(format!("token {id} requested, the vocabulary has {vocabulary}"));
+        }
         Ok(self.0.checkpoint.tokenizer()?.decode(&ids)?)
     }
 
@@ -290,7 +296,8 @@ impl Model {
     /// How likely each candidate is to follow each prompt, under any `edits`.
     ///
     /// `candidates` is one list of texts for all prompts, or a list of equally many for each.
-    /// A candidate is joined to its prompt as it is, so in English it starts with a space.
+    /// A candidate is joined to its prompt as it is, so in English it starts with a space. A
+    /// prompt that was made from ids cannot be scored.
     #[pyo3(signature = (prompts, candidates, *, edits = None))]
     fn score<'py>(
         &self,

@@ -73,7 +73,11 @@ impl Prompt {
         make: impl FnOnce(&Checkpoint) -> naikan_model::Result<naikan_model::Prompt> + Send + 'static,
     ) -> Result<Self> {
         let checkpoint = model.checkpoint.clone();
-        call(py, move || Ok(Self::new(make(&checkpoint)?, &checkpoint)))
+        call(py, move || {
+            let prompt = make(&checkpoint)?;
+            warn_of_two_start_tokens(&prompt, &checkpoint);
+            Ok(Self::new(prompt, &checkpoint))
+        })
     }
 }
 
@@ -124,7 +128,12 @@ impl Prompts {
 
     /// As a file of them would be encoded.
     pub(crate) fn encode(self, held: &Held<'_>) -> Result<Vec<naikan_model::Prompt>> {
-        self.encode_with(|text| held.loaded.checkpoint.encode_within_context(text.into()))
+        let checkpoint = &held.loaded.checkpoint;
+        self.encode_with(|text| {
+            let prompt = checkpoint.encode_within_context(text.into())?;
+            warn_of_two_start_tokens(&prompt, checkpoint);
+            Ok(prompt)
+        })
     }
 
     /// The first `most` tokens of each, as of the documents of a corpus.
@@ -158,6 +167,24 @@ impl Prompts {
     }
 }
 
+/// A text from another library's chat template spells the start token, and the tokenizer
+/// adds its own.
+fn warn_of_two_start_tokens(prompt: &naikan_model::Prompt, checkpoint: &Checkpoint) {
+    let (Some(text), &[first, second, ..]) = (prompt.text(), prompt.ids()) else { return };
+    if first != second {
+        return;
+    }
+    let Ok(start) = checkpoint.tokenizer().and_then(|tokenizer| tokenizer.decode(&[first])) else {
+        return;
+    };
+    if text.strip_prefix(&start).is_some_and(|rest| !rest.starts_with(&start)) {
+        naikan_io::warn(format_args!(
+            "a prompt starts with {start} twice, since the tokenizer adds one; leave it out of the \
+             text, or use `Model.chat`"
+        ));
+    }
+}
+
 /// [`Text::fill`] from a dict.
 pub(super) fn filled(template: &str, spans: Option<&Bound<'_, PyDict>>) -> Result<Text> {
     let mut fields: Vec<(String, String)> = Vec::new();
@@ -174,6 +201,24 @@ pub(super) fn filled(template: &str, spans: Option<&Bound<'_, PyDict>>) -> Resul
 /// As in a file of prompts, a turn is a template only if it has spans.
 fn content(text: &str, spans: Option<&Bound<'_, PyDict>>) -> Result<Text> {
     if spans.is_some() { filled(text, spans) } else { Ok(text.into()) }
+}
+
+/// `Model.chat` takes its options and its spans alike, as keywords.
+pub(super) fn refuse_options_as_spans(
+    conversation: &Object<'_>,
+    spans: Option<&Bound<'_, PyDict>>,
+) -> Result<()> {
+    if spans.is_some_and(|spans| spans.contains("enable_thinking").unwrap_or(false)) {
+        return wrong_type("`enable_thinking` is called `thinking` here");
+    }
+    let Ok(text) = conversation.extract::<String>() else { return Ok(()) };
+    match ["{system}", "{reply}", "{thinking}"].iter().find(|field| text.contains(*field)) {
+        Some(field) => refuse(format!(
+            "{field} cannot be filled, since `chat` has an option of that name; rename it, or give a \
+             list of turns"
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The turns that `Model.chat` was given.

@@ -8,7 +8,7 @@ use pyo3::types::PyString;
 
 use super::{Edits, Loaded, Prompts};
 use crate::arrays::Array;
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse, wrong_type};
 use crate::inputs::{Object, items, texts};
 
 /// How likely some continuations are. Logarithms are natural.
@@ -71,13 +71,17 @@ pub(super) fn candidates(value: &Object<'_>, prompts: usize) -> Result<Vec<Vec<S
     } else {
         items(value, "candidates")?
     };
-    if rows.first().is_none_or(|first| first.is_instance_of::<PyString>()) {
+    let is_a_list = |row: &Object<'_>| !row.is_instance_of::<PyString>() && row.try_iter().is_ok();
+    if !rows.iter().any(is_a_list) {
         let shared = texts(&rows.into_pyobject(value.py())?, "candidates")?;
         return Ok(vec![shared; prompts]);
     }
 
     let mut lists = Vec::new();
     for (prompt, row) in rows.iter().enumerate() {
+        if !is_a_list(row) {
+            return wrong_type(format!("candidates[{prompt}] must be a list, as the others are"));
+        }
         let list = texts(row, &format!("candidates[{prompt}]"))?;
         let expected = lists.first().map_or(list.len(), Vec::len);
         if list.len() != expected {

@@ -17,8 +17,7 @@ const NOT_CONVERGED: &str = "a fit did not converge; standardise the features or
 
 /// A fitted linear classifier. Its weights apply to features as they were given.
 ///
-/// Features are `[rows, width]`, and labels are texts or numbers. A probe from a file has
-/// texts.
+/// Features are `[rows, width]`, and labels are texts or numbers.
 #[pyclass(module = "naikan", frozen)]
 pub(crate) struct Probe {
     probe: naikan_probe::Probe,
@@ -93,9 +92,13 @@ impl Probe {
     }
 
     /// Reads what `save` or a command wrote.
+    ///
+    /// Its classes are whole numbers or booleans if all are spelt so, and otherwise texts.
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        Ok(Self::new(naikan_probe::Probe::load(path)?, LabelNames::texts(py)))
+        let probe = naikan_probe::Probe::load(path)?;
+        let names = LabelNames::in_a_file(py, probe.classes())?;
+        Ok(Self::new(probe, names))
     }
 
     /// Writes it to a safetensors file.
@@ -178,7 +181,7 @@ impl Probe {
         Self { probe, names, selection: Value::Null }
     }
 
-    pub(super) fn parts(&self) -> (&naikan_probe::Probe, &LabelNames) {
+    pub(super) fn with_its_names(&self) -> (&naikan_probe::Probe, &LabelNames) {
         (&self.probe, &self.names)
     }
 }

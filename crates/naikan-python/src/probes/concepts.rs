@@ -135,17 +135,19 @@ impl Concepts {
     /// Each class's direction, without its intercept.
     #[staticmethod]
     fn from_probe(py: Python<'_>, probe: &Probe) -> Result<Self> {
-        let (probe, names) = probe.parts();
+        let (probe, names) = probe.with_its_names();
         Ok(Self {
             concepts: naikan_probe::Concepts::from_probe(probe)?,
             names: names.clone_ref(py),
         })
     }
 
-    /// Reads what `save` or the hierarchy study wrote. Its labels are texts.
+    /// Reads what `save` or the hierarchy study wrote. Its labels are as in `Probe.load`.
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        Ok(Self { concepts: naikan_probe::Concepts::load(path)?, names: LabelNames::texts(py) })
+        let concepts = naikan_probe::Concepts::load(path)?;
+        let names = LabelNames::in_a_file(py, concepts.names())?;
+        Ok(Self { concepts, names })
     }
 
     /// Writes them to a safetensors file.

@@ -8,7 +8,7 @@ use naikan_kit::{Findings, Runner, Study, StudyFlags};
 use naikan_studies::hierarchy::Scope;
 use naikan_studies::{ambiguity, dual_task, equivalence, hierarchy};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use serde_json::Value;
 
 use crate::call::call;
@@ -77,7 +77,7 @@ pub(crate) fn study_options<'py>(py: Python<'py>, name: &str) -> Result<Bound<'p
         Chosen::Equivalence(_) => options::described::<equivalence::Flags>(),
         Chosen::DualTask(_) => options::described::<dual_task::Flags>(),
     };
-    Ok(pyo3::types::IntoPyDict::into_py_dict(described, py)?)
+    Ok(described.into_py_dict(py)?)
 }
 
 /// A study with its flags.

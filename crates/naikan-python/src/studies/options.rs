@@ -60,7 +60,7 @@ impl Value {
     fn of(value: &Object<'_>, keyword: &str) -> Result<Self> {
         let is_a_list = value.is_instance_of::<PyList>()
             || value.is_instance_of::<PyTuple>()
-            || value.getattr("ndim").is_ok_and(|axes| axes.gt(0).unwrap_or(false));
+            || value.getattr("ndim").is_ok_and(|axes| axes.eq(1).unwrap_or(false));
         if let Ok(switch) = value.extract() {
             Ok(Self::Switch(switch))
         } else if is_a_list {
@@ -108,6 +108,9 @@ pub(super) fn described<F: Args>() -> Vec<(String, String)> {
     let described = offered(&command).map(|(flag, arg)| {
         let mut help = arg.get_help().map(ToString::to_string).unwrap_or_default();
         let choices = arg.get_possible_values();
+        if let Some([form]) = arg.get_value_names().filter(|names| names[0].contains(':')) {
+            help += &format!(" [form: {form}]");
+        }
         if arg.get_action().takes_values() && !choices.is_empty() {
             let names = Vec::from_iter(choices.iter().map(|choice| choice.get_name()));
             help += &format!(" [values: {}]", names.join(", "));
