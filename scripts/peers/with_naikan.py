@@ -1,10 +1,13 @@
 """naikan from Python, which should take the time that it takes from Rust."""
 
+from collections.abc import Callable
 from typing import Any
 
 import naikan
 import torch
-from with_transformers import Work
+
+# As in with_transformers, whose imports would count towards this side's memory.
+Work = Callable[[], dict[str, torch.Tensor]]
 
 
 def load(job: dict[str, Any]) -> Any:
