@@ -5,7 +5,7 @@ Each crate is the one dependency of a new project, by git URL and from `cargo pa
 The project's program is the crate's front-page example. A copy of `agreement` is run as a study of
 one's own. Then `lhc_geo` is installed, and run with no help from cargo. The README's Python example
 is run in two new environments: one installs the module by git URL, and the other has a wheel, no
-Rust and no clone. Builds are kept in CARGO_TARGET_DIR if that is set.
+Rust and no clone. The other builds are kept in CARGO_TARGET_DIR if that is set.
 """
 
 import argparse
@@ -122,6 +122,12 @@ def new_environment(folder: Path) -> str:
     return str(folder / "bin/python")
 
 
+def run_pip_build(python: str, arguments: list[str], folder: Path, **variables: str) -> None:
+    """In an empty target folder, since compiling torch-sys is what installs libtorch."""
+    with tempfile.TemporaryDirectory() as target:
+        run([python, "-m", "pip", *arguments], folder, CARGO_TARGET_DIR=target, **variables)
+
+
 def run_python_example(python: str, scratch: Path, **variables: str) -> None:
     [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     run([python, "-c", example], scratch, **variables)
@@ -132,7 +138,7 @@ def module_by_url(scratch: Path) -> None:
     requirement = f"git+{URL}#subdirectory=crates/{MODULE}"
     # With an empty cache, the build has to fetch libtorch by itself.
     cache = scratch / "empty-cache"
-    run([python, "-m", "pip", "install", requirement], scratch, XDG_CACHE_HOME=str(cache))
+    run_pip_build(python, ["install", requirement], scratch, XDG_CACHE_HOME=str(cache))
     shutil.rmtree(cache)
     run_python_example(python, scratch)
     shutil.rmtree(scratch / "by-url")
@@ -144,7 +150,7 @@ def module_from_wheel(scratch: Path) -> None:
     clone = scratch / "wheel-clone"
     run(["git", "clone", "--quiet", URL, str(clone)], scratch)
     build = ["wheel", "--no-deps", "--wheel-dir", str(scratch), f"crates/{MODULE}"]
-    run([python, "-m", "pip", *build], clone)
+    run_pip_build(python, build, clone)
     shutil.rmtree(clone)
 
     # No program can be found on this path, so neither can cargo.
