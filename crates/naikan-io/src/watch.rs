@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -52,6 +53,10 @@ struct Watcher {
     on_event: Box<dyn Fn(Event) + Send + Sync>,
     is_interrupted: AtomicBool,
 }
+
+// `Progress` holds a watch, and was released as safe to unwind. A panic leaves the flag whole, and
+// the function is `Sync`, so its own state is guarded as it is between threads.
+impl RefUnwindSafe for Watcher {}
 
 impl Watch {
     /// One that gives each event to `on_event`, on the thread that does the work.
