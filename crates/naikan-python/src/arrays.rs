@@ -10,7 +10,6 @@ use crate::inputs::helper;
 
 /// Numbers from Python: an array of any real type and layout, a tensor, a data frame or
 /// nested lists.
-#[derive(Clone)]
 pub(crate) struct Numbers {
     pub(crate) shape: Vec<usize>,
     /// In row-major order.

@@ -124,8 +124,7 @@ impl Command {
         note("The lens is fitted on 8 bundled passages; --fit gives it a corpus of your own");
         let mut passages = Vec::new();
         for passage in PASSAGES.lines() {
-            let whole = model.encode(passage)?;
-            passages.push(Prompt::from_ids(&whole.ids()[..most.min(whole.ids().len())])?);
+            passages.push(model.encode(passage)?.first_tokens(most)?);
         }
         Ok(passages)
     }

@@ -1,11 +1,12 @@
 //! Texts with their labels, divided for training, validation and testing.
 
+use std::collections::HashSet;
+
 use naikan_io::note;
 use naikan_model::Prompt;
 use naikan_probe::Labels;
 use naikan_stats::Part;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 use super::Task;
 use crate::Result;

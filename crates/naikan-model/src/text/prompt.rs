@@ -56,6 +56,11 @@ impl Prompt {
         prompts
     }
 
+    /// A prompt of its first `most` tokens, or of all if it has fewer. It has no text and no spans.
+    pub fn first_tokens(&self, most: usize) -> Result<Self> {
+        Self::from_ids(&self.ids()[..most.min(self.ids().len())])
+    }
+
     /// The tokens, special ones included.
     pub fn ids(&self) -> &[u32] {
         &self.ids

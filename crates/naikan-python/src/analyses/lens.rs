@@ -32,7 +32,7 @@ pub(crate) fn lens<'py>(
 ) -> Result<Bound<'py, Readings>> {
     let prompts = Prompts::read(prompts, "prompts", &model.0)?;
     let jacobians = jacobians.cloned();
-    let results = model.0.work(py, move |held| {
+    let mut results = model.0.work(py, move |held| {
         let fitted = jacobians.as_ref().map(JacobianLens::fitted);
         let (lens, host) = match &fitted {
             Some(fitted) => (Lens::jacobian(fitted), held.named_host()?),
@@ -41,10 +41,12 @@ pub(crate) fn lens<'py>(
         let lens = lens.with_top(top).with_positions(positions.0);
         Ok(Results::new(lens.read(host, &prompts.encode(held)?)?, fitted.as_deref()))
     })?;
-    let readings = Arc::new(results.readings.clone());
+    let report = Command::report(&results);
+    // They are not among the fields that are serialised.
+    let readings = Arc::new(std::mem::take(&mut results.readings));
     let tabled = readings.clone();
     let table = move || Reading::table(&tabled);
-    let shared = Analysis::new(&results, Command::report(&results), &results.cautions, table)?;
+    let shared = Analysis::new(&results, report, &results.cautions, table)?;
     shared.with(py, Readings(readings))
 }
 

@@ -82,14 +82,12 @@ impl Prompt {
 }
 
 /// A call's prompts. Those that are texts are encoded by its worker.
-#[derive(Clone)]
 pub(crate) struct Prompts {
     /// The argument's name.
     what: &'static str,
     given: Vec<Given>,
 }
 
-#[derive(Clone)]
 enum Given {
     Text(String),
     Encoded(naikan_model::Prompt),
@@ -143,11 +141,7 @@ impl Prompts {
         most: usize,
     ) -> Result<Vec<naikan_model::Prompt>> {
         let whole = self.encode_with(|text| held.model.tokenizer()?.encode(text))?;
-        let start = |prompt: naikan_model::Prompt| {
-            let kept = most.min(prompt.ids().len());
-            Ok(naikan_model::Prompt::from_ids(&prompt.ids()[..kept])?)
-        };
-        whole.into_iter().map(start).collect()
+        whole.iter().map(|prompt| Ok(prompt.first_tokens(most)?)).collect()
     }
 
     fn encode_with(

@@ -140,7 +140,7 @@ impl PromptFile {
 
     fn cut(&self, mut prompt: Prompt, checkpoint: &Checkpoint) -> Result<Prompt> {
         if let Some(most) = self.most_tokens.filter(|&most| most < prompt.ids().len()) {
-            prompt = Prompt::from_ids(&prompt.ids()[..most])?;
+            prompt = prompt.first_tokens(most)?;
         }
         checkpoint.check_room(prompt.ids().len())?;
         Ok(prompt)
